@@ -1,0 +1,15 @@
+"""Keeping freed memory for reuse, in the processes that GloReDi owns."""
+
+import ctypes
+import platform
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each layer's buffer to the system, to fault it in again at once."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_TRIM_THRESHOLD, 2**30)
+        mallopt(_ARENA_MAX, 1)

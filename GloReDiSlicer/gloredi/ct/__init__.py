@@ -1,0 +1,1 @@
+"""The physics of a scan: geometry, projection, noise and filtered back-projection."""

@@ -1,0 +1,46 @@
+"""Photon noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_EXPANSION_FROM = 20
+"""Mean count from which the Poisson quantile's asymptotic expansion is used."""
+
+
+def add_photon_noise(
+    line_integrals: Tensor, photons: float | Tensor, seeds: Sequence[Sequence[int]]
+) -> Tensor:
+    """Count Poisson photons behind (slices, views, detectors), with one seed for each slice.
+
+    A ray that no photon passes is recorded as one photon.
+    """
+    shape = line_integrals.shape[1:]
+    deviates = [np.random.default_rng(seed).standard_normal(shape, np.float32) for seed in seeds]
+    normal = torch.from_numpy(np.stack(deviates)).to(line_integrals.device)
+    counts = poisson_quantile(photons * torch.exp(-line_integrals), normal)
+    return -torch.log(counts.clamp(min=1) / photons)
+
+
+def poisson_quantile(mean: Tensor, normal: Tensor) -> Tensor:
+    """The Poisson count at the same quantile as a standard normal deviate.
+
+    A rejection sampler would let one rounding error change all the draws after it. This way the
+    noise is the same for either simulator, on any device, and with or without a lesion.
+    """
+    root = mean.sqrt()
+    square = normal.square()
+    counts = (mean + root * normal + (2 + square) / 6 - normal * (2 + square) / (72 * root)).floor()
+    few = mean < _EXPANSION_FROM
+    if few.any():
+        rate, quantile = mean[few].double(), torch.special.ndtr(normal[few].double())
+        term = torch.exp(-rate)
+        total, count = term.clone(), torch.zeros_like(rate)
+        for k in range(1, 3 * _EXPANSION_FROM):
+            count += total < quantile
+            term *= rate / k
+            total += term
+        counts[few] = count.float()
+    return counts

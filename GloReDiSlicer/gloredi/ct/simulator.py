@@ -1,0 +1,62 @@
+"""The noise-free scan: TomoPy's where it can be used, and the same numbers without it."""
+
+import importlib
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from gloredi.ct.footprints import Kernel
+from gloredi.ct.projector import Projector
+from gloredi.errors import GloReDiError
+
+
+class Simulator(NamedTuple):
+    name: str
+    project: Callable[[Projector, Tensor], Tensor]
+
+
+def choose_simulator(request: str, geometry: str) -> Simulator:
+    if request == "builtin" or geometry != "parallel":
+        return Simulator("builtin", project_exactly)
+    problem = tomopy_problem()
+    if problem is None:
+        return Simulator("tomopy", project_with_tomopy)
+    if request == "tomopy":
+        raise GloReDiError(
+            f"TomoPy {problem}. Install it from conda-forge, or choose the built-in simulator, "
+            "which gives the same numbers."
+        )
+    return Simulator("builtin", project_exactly)
+
+
+@cache
+def tomopy_problem() -> str | None:
+    try:
+        importlib.import_module("tomopy.sim.project")  # a mere folder called tomopy lacks it
+    except Exception as error:  # its compiled parts fail in many ways
+        missing = isinstance(error, ModuleNotFoundError) and error.name in ("tomopy", "tomopy.sim")
+        return "is not installed" if missing else f"is installed but does not load ({error})"
+    return None
+
+
+def project_exactly(projector: Projector, images: Tensor) -> Tensor:
+    return projector.project(images, Kernel.EXACT)
+
+
+def project_with_tomopy(projector: Projector, images: Tensor) -> Tensor:
+    """TomoPy's detector is always even. For an odd one, its last bin is set aside."""
+    geometry = projector.geometry
+    even = 2 * -(-(geometry.size * 2**0.5 + 2) // 2)
+    sinograms = importlib.import_module("tomopy").project(
+        images.cpu().numpy(),
+        geometry.angles_rad().numpy(),
+        center=(even - geometry.size % 2) / 2,
+        sinogram_order=True,
+        ncore=1,  # more would start a pool of processes for every chunk
+    )
+    used = torch.from_numpy(sinograms[..., : int(even) - geometry.size % 2].copy())
+    margin = (geometry.detectors - used.shape[-1]) // 2
+    return torch.nn.functional.pad(used, (margin, margin)).to(images.device)

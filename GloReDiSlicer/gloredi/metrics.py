@@ -1,0 +1,74 @@
+"""PSNR, SSIM and RMSE as the GloReDi paper defines them: per slice, inside a window of HU."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from gloredi.windows import METRIC_WINDOWS
+
+_RADIUS, _TILE = 5, 32
+_LEAST_ERROR = 1e-10
+"""Caps PSNR at 100 dB, so that an empty slice cannot make a mean infinite."""
+
+
+def windowed(hu: Tensor, window: str) -> Tensor:
+    low, high = METRIC_WINDOWS[window]
+    return (hu - low).div_(high - low).clamp_(0, 1)
+
+
+def psnr(images: Tensor, reference: Tensor) -> Tensor:
+    """In dB for each slice, of values from 0 to 1."""
+    return -10 * (images - reference).square_().mean((-2, -1)).clamp(min=_LEAST_ERROR).log10()
+
+
+def measure(reference: Tensor, images: Sequence[Tensor]) -> list[dict[str, dict[str, list[float]]]]:
+    """For each of `images`, {window: {metric: a value per slice}}. All are stacks of slices."""
+    figures: list[dict[str, dict[str, list[float]]]] = [{} for _ in images]
+    for window, (low, high) in METRIC_WINDOWS.items():
+        truth = windowed(reference, window)
+        moments = _blur(truth), _blur(truth.square())
+        for figure, image in zip(figures, images, strict=True):
+            values = windowed(image, window)
+            decibels = psnr(values, truth)
+            figure[window] = {
+                "psnr_db": decibels.tolist(),
+                "ssim": _ssim(values, truth, *moments).tolist(),
+                "rmse_hu": ((high - low) * 10 ** (-decibels / 20)).tolist(),
+            }
+    return figures
+
+
+def _ssim(image: Tensor, truth: Tensor, truth_mean: Tensor, truth_square: Tensor) -> Tensor:
+    mean = _blur(image)
+    product = mean * truth_mean
+    squares = mean.square_().addcmul_(truth_mean, truth_mean)
+    covariance = _blur(image * truth).sub_(product)
+    variances = _blur(image.square()).add_(truth_square).sub_(squares)
+    numerator = product.add_(0.5e-4).mul_(covariance.add_(4.5e-4))
+    return 4 * numerator.div_(squares.add_(1e-4).mul_(variances.add_(9e-4))).mean((1, 2))
+
+
+@lru_cache(maxsize=4)
+def _gaussian_band(device: torch.device) -> Tensor:
+    offset = torch.arange(_TILE + 2 * _RADIUS) - _RADIUS - torch.arange(_TILE)[:, None]
+    band = torch.exp(-offset.square() / (2 * 1.5**2)) * (offset.abs() <= _RADIUS)
+    return (band / band.sum(1, keepdim=True)).to(device)
+
+
+def _blur(images: Tensor) -> Tensor:
+    """An 11x11 Gaussian with zero padding. The result is transposed, which a mean does not mind.
+
+    It is a banded matrix applied tile by tile: torch's one-channel convolution is far slower.
+    """
+    rows, columns = images.shape[1:]
+    band = _gaussian_band(images.device)
+
+    def down_rows(data: Tensor, count: int) -> Tensor:
+        padded = pad(data, (0, 0, _RADIUS, _RADIUS + -count % _TILE))
+        tiles = padded.unfold(1, _TILE + 2 * _RADIUS, _TILE).mT
+        return torch.stack([band @ one for one in tiles]).flatten(1, 2)[:, :count]
+
+    return down_rows(down_rows(images, rows).mT, columns)

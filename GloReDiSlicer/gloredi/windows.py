@@ -1,0 +1,22 @@
+"""Windows of HU, as (lowest, highest)."""
+
+from gloredi.settings import check_choice
+
+METRIC_WINDOWS = {"wide": (-1000, 2000), "soft_tissue": (-200, 300)}
+
+PRESETS = {
+    "soft-tissue": METRIC_WINDOWS["soft_tissue"],
+    "abdomen": (-135, 215),
+    "liver": (-15, 135),
+    "lung": (-1200, 200),
+    "bone": (-100, 900),
+    "brain": (0, 100),
+    "air": (-926, 74),
+    "medium": (-1000, 1000),
+    "wide": METRIC_WINDOWS["wide"],
+}
+"""Abdomen, lung, bone, brain and air are Slicer's; soft-tissue, medium and wide are the paper's."""
+
+
+def window_of(preset: str) -> tuple[int, int]:
+    return PRESETS[check_choice("window", preset, PRESETS)]
