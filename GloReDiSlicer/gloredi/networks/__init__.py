@@ -1,0 +1,1 @@
+"""The students, their baselines, and model files."""

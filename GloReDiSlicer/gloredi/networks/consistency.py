@@ -1,0 +1,81 @@
+"""Steps that pull an image towards the measured sinogram."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from gloredi.ct.fbp import filter_views, ramp
+from gloredi.ct.scan import Scan
+
+KNOTS = 7
+STEP_CONTROLS = KNOTS + 1
+"""A step is set by its filter's gain at each knot, and by its momentum."""
+CONDITIONS = 6
+
+
+class Consistency:
+    """x <- max(0, x + B H (y - A x)) for one scan, where B is FBP's back-projection.
+
+    H is the ramp, saturated at the frequency above which neighbouring views no longer overlap.
+    The plain ramp overshoots with few views; this one is stable at any count.
+    """
+
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        geometry = scan.projector.geometry
+        deviation = scan.variance.sqrt().mean((1, 2), keepdim=True)
+        self.noise = deviation / math.sqrt(geometry.views)
+        # Rays far noisier than the rest, such as those through metal, count for less.
+        self._trust = (1 + scan.variance / (8 * deviation.square() + geometry.size / 100)).rsqrt()
+        frequency = ramp(geometry.detectors, scan.projector.device)
+        limit = geometry.views / (math.pi * geometry.size) / (2 if geometry.is_fan else 1)
+        saturated = frequency * limit / (frequency.square() + limit**2).sqrt()
+        self._response = saturated / (1 + (self.noise * frequency / 0.05).square())
+        position = (2 * frequency).sqrt() * (KNOTS - 1)
+        knots = torch.arange(KNOTS, device=position.device)[:, None]
+        self._knot_shares = (1 - (position - knots).abs()).clamp(min=0)
+
+    def conditions(self, binning: float, growth: float) -> Tensor:
+        """What a network is told about the scan, (slices, CONDITIONS), each roughly within ±1.
+
+        `binning` is the measured detector's bins per bin here; `growth` is how much finer this
+        grid is than the one before.
+        """
+        geometry = self._scan.projector.geometry
+        density = min(max(geometry.views / geometry.size, 1 / 64), 3)
+        directions = 0.5 if geometry.is_fan and geometry.views % 2 == 0 else 1
+        fixed = self.noise.new_tensor(
+            [
+                math.log(density) / 1.5 + 1,
+                -math.log2(directions),
+                min(geometry.size / geometry.source, 1) * 2,
+                2 - 2 / min(binning, 2),
+                math.log2(growth),
+            ]
+        )
+        noise = (self.noise[:, 0].clamp(max=2) + 0.004).log() / 1.5 + 2.3
+        return torch.cat([fixed.expand(len(noise), -1), noise], 1)
+
+    def update(self, image: Tensor, gains: Tensor | float = 1) -> Tensor:
+        """B H (y - A x), with H multiplied by `gains` at each frequency."""
+        projector = self._scan.projector
+        residual = (self._scan.sinograms - projector.project(image)) * self._trust
+        filtered = filter_views(projector, residual, gains * self._response)
+        return projector.back_project(filtered * self._trust)
+
+    def steps(self, image: Tensor, controls: Tensor) -> tuple[Tensor, Tensor]:
+        """Take one accelerated step for each row of `controls`, (slices, steps, STEP_CONTROLS).
+
+        Returns the image and the last step's update. Zero controls give a stable iteration.
+        """
+        gains = 3 * torch.sigmoid(controls[..., :KNOTS] - math.log(2)) @ self._knot_shares
+        previous = image
+        for step in range(controls.shape[1]):
+            point = image
+            if step:
+                momentum = torch.sigmoid(controls[:, step, KNOTS] + math.log(step / 2))
+                point = torch.lerp(image, previous, -momentum[:, None, None])
+            update = self.update(point, gains[:, step, None])
+            previous, image = image, (point + update).relu_()
+        return image, update

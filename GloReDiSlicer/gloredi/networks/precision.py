@@ -1,0 +1,25 @@
+"""Lower precision for convolutions, where the hardware is fast at it."""
+
+import os
+from functools import cache
+
+import torch
+
+
+@cache
+def convolution_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where it is native, and float32 elsewhere or if GLOREDI_FLOAT32 is set."""
+    if os.environ.get("GLOREDI_FLOAT32"):
+        return torch.float32
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        # Torch has no public test for this, and none at all before 2.5.
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return torch.bfloat16 if native else torch.float32
+
+
+def reduced_precision(device: torch.device) -> torch.autocast:
+    """The context for convolutions. Projections and the image itself stay outside it."""
+    enabled = convolution_dtype(device) is torch.bfloat16
+    return torch.autocast(device.type, torch.bfloat16 if enabled else None, enabled)

@@ -1,0 +1,60 @@
+"""The processes that torchrun starts. Alone, a process is rank 0 of 1."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+T = TypeVar("T")
+
+
+def own_rank() -> tuple[int, int]:
+    """This process's number, and how many there are."""
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def _joined() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[None]:
+    if own_rank()[1] == 1 or _joined():
+        yield
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    # Gloo also carries the plain Python values that ranks exchange.
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    dist.init_process_group(backend, timeout=timedelta(days=1))
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+def replicated(module: nn.Module) -> nn.Module:
+    """`module`, with its gradients averaged over the ranks."""
+    return nn.parallel.DistributedDataParallel(module) if _joined() else module
+
+
+def gathered(tensor: Tensor) -> Tensor:
+    """The ranks' tensors, joined along the first axis."""
+    if not _joined():
+        return tensor
+    parts = [torch.empty_like(tensor) for _ in range(dist.get_world_size())]
+    dist.all_gather(parts, tensor.contiguous())
+    return torch.cat(parts)
+
+
+def exchanged(value: T) -> list[T]:
+    """Every rank's value. It also makes the ranks wait for each other."""
+    values = [value] * own_rank()[1]
+    if _joined():
+        dist.all_gather_object(values, value)
+    return values

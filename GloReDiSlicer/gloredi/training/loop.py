@@ -1,0 +1,222 @@
+"""The training run: budget, schedule, validation, checkpoints and the best model."""
+
+import json
+import math
+import time
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gloredi.device import choose_device
+from gloredi.errors import Cancelled, GloReDiError
+from gloredi.networks.model import NETWORKS, Model, load_model
+from gloredi.networks.tensor_file import read_tensors, write_tensors
+from gloredi.progress import Progress, silent
+from gloredi.ranks import exchanged, own_rank, process_group
+from gloredi.settings import GEOMETRIES
+from gloredi.training.batches import Batches
+from gloredi.training.distillation import Distiller
+from gloredi.training.recipe import Recipe
+from gloredi.training.slice_cache import SliceCache
+from gloredi.training.validation import Validation
+
+CHECKPOINT_VERSION = 1
+CHECKPOINT_SECONDS = 120
+VALIDATIONS = 8
+WARM_UP_STEPS = 40
+FAILURES_IN_A_ROW = 5
+
+
+@dataclass
+class History:
+    """How far a run has come. With the weights, it is all that a checkpoint needs.
+
+    There is no generator state to keep: each step seeds its own from the step's number.
+    """
+
+    steps: int = 0
+    seconds: float = 0
+    losses: list[float] = field(default_factory=list)
+    validations: list[list[float]] = field(default_factory=list)
+    """Pairs of a step and the PSNR there."""
+    validated_share: float = 0
+
+    @property
+    def best_psnr_db(self) -> float | None:
+        return max((score for _, score in self.validations), default=None)
+
+
+def checkpoint_path(output: Path) -> Path:
+    return output.with_suffix(".checkpoint")
+
+
+def train(
+    cache: SliceCache,
+    output: Path,
+    recipe: Recipe,
+    resume: bool = False,
+    progress: Progress = silent,
+) -> History:
+    """Train on prepared slices. `output` always holds the best model so far."""
+    device = choose_device(recipe.device).torch
+    with process_group(device):
+        run = _Run(cache, output, recipe, device, resume)
+        try:
+            run.finish(progress)
+        except Cancelled:
+            run.save_checkpoint()
+            raise
+    return run.history
+
+
+def starting_model(recipe: Recipe) -> Model:
+    """The model that a run begins with, described by what the run will train it for."""
+    if recipe.init is not None:
+        model = load_model(recipe.init)
+        if recipe.model not in (None, model.architecture):
+            raise GloReDiError(
+                f"{recipe.init} is a {model.architecture} model, not {recipe.model}. "
+                "Leave out --model when fine-tuning."
+            )
+    else:
+        architecture = recipe.model or "gloredi-dc"
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(recipe.seed)
+            network = NETWORKS[architecture](*recipe.blocks)
+        if architecture == "gloredi-dc":
+            model = Model(architecture, network, (9, 720), GEOMETRIES, (256, 512))
+        else:
+            model = Model(architecture, network, (18, 144), GEOMETRIES, (256,))
+    return replace(
+        model,
+        views=(min(recipe.views), max(recipe.views)) if recipe.views else model.views,
+        geometries=tuple(dict.fromkeys(recipe.geometry)) or model.geometries,
+        sizes=tuple(dict.fromkeys(recipe.size)) or model.sizes,
+    )
+
+
+class _Run:
+    def __init__(
+        self, cache: SliceCache, output: Path, recipe: Recipe, device: torch.device, resume: bool
+    ) -> None:
+        self._output, self._recipe, self._data = output, recipe, cache.fingerprint
+        self._rank, self._ranks = own_rank()
+        self.history = History()
+        if resume:
+            saved, tensors = read_tensors(checkpoint_path(output), "checkpoint", CHECKPOINT_VERSION)
+            self._check_same_run(saved)
+            self._model, self.history = Model.described(saved["model"]), History(**saved["history"])
+        else:
+            self._model = starting_model(recipe)
+        self._model.network.place(device)
+        self._distiller = Distiller(self._model.network, recipe)
+        if resume:
+            self._distiller.restore(tensors, device)
+        training, held_out = cache.split(recipe.validation_share)
+        self._batches = Batches(cache, training, self._model, recipe, device, self._rank)
+        self._validation = None
+        if len(held_out) and self._rank == 0:
+            self._validation = Validation(cache, held_out, self._model, recipe, device)
+
+    def _check_same_run(self, saved: dict[str, Any]) -> None:
+        wanted = json.loads(json.dumps(self._recipe.options()))
+        for name, value in saved["recipe"].items():
+            if name not in ("device", "steps", "minutes") and wanted[name] != value:
+                raise GloReDiError(
+                    f"The checkpoint was made with {name} {value}, not {wanted[name]}. Resume "
+                    "with the same settings, or start a new run from its model with --init."
+                )
+        if saved["data"] != self._data:
+            raise GloReDiError(
+                "The training scans have changed since the checkpoint. Start a new run from its "
+                "model with --init."
+            )
+
+    def _share(self) -> float:
+        """How much of the budget is spent."""
+        if self._recipe.steps is not None:
+            return self.history.steps / self._recipe.steps
+        return self.history.seconds / (60 * (self._recipe.minutes or math.inf))
+
+    def _rate(self) -> float:
+        recipe = self._recipe
+        peak = recipe.rate or (5e-4 if recipe.init else 2e-3)
+        warm_up = min(WARM_UP_STEPS, (recipe.steps or math.inf) / 8)
+        decay = (1 - self._share()) / recipe.decay if recipe.decay else 1
+        return peak * min(1, (self.history.steps + 1) / warm_up) * min(1, decay)
+
+    def finish(self, progress: Progress) -> None:
+        history = self.history
+        began = time.monotonic() - history.seconds
+        if history.steps == 0:
+            if self._recipe.init is not None:  # a fine-tuned model must beat its start
+                self._validate()
+            self.save_checkpoint()
+        saved_at, failures = history.seconds, 0
+        while history.steps == 0 or self._share() < 1:
+            best = history.best_psnr_db
+            label = f"step {history.steps}" + ("" if best is None else f", best {best:.2f} dB")
+            progress(self._share(), 1, label)
+            self._distiller.set_mode(settled=self._recipe.init is not None or self._share() > 0.5)
+            try:
+                loss = self._distiller.step(self._batches[history.steps], self._rate())
+                history.losses.append(round(loss, 4))
+                failures = 0
+            except FloatingPointError:
+                history.losses.append(math.nan)
+                failures += 1
+            history.steps += 1
+            history.seconds = exchanged(time.monotonic() - began)[0]
+            if failures == FAILURES_IN_A_ROW or (failures and self._share() >= 1):
+                raise GloReDiError(
+                    f"Training stopped at step {history.steps}: the loss is not finite. The best "
+                    "model and the last checkpoint are kept. Start again with a lower --rate."
+                )
+            if failures:
+                continue
+            due = self._share() >= history.validated_share + 1 / VALIDATIONS and history.steps >= 20
+            if due or self._share() >= 1:
+                self._validate()
+            if due or self._share() >= 1 or history.seconds > saved_at + CHECKPOINT_SECONDS:
+                self.save_checkpoint()
+                saved_at = history.seconds
+        progress(1, 1, f"step {history.steps}")
+
+    def _validate(self) -> None:
+        history = self.history
+        history.validated_share = self._share()
+        if self._rank:
+            return
+        if self._validation is not None:
+            score, best = self._validation.psnr_db(self._model.network), history.best_psnr_db
+            if not math.isfinite(score):
+                return
+            history.validations.append([history.steps, score])
+            if best is not None and score <= best:
+                return
+        settings = self._recipe.options()
+        del settings["init"], settings["device"]  # a path can name a person
+        leg = {
+            "settings": settings,
+            "steps": history.steps,
+            "slices": history.steps * self._recipe.batch * self._ranks,
+            "minutes": round(history.seconds / 60, 2),
+            "validation_psnr_db": history.best_psnr_db,
+        }
+        replace(self._model, training=[*self._model.training, leg]).save(self._output)
+
+    def save_checkpoint(self) -> None:
+        if self._rank:
+            return
+        tensors = {name: tensor.clone() for name, tensor in self._distiller.state().items()}
+        if all(tensor.isfinite().all() for tensor in tensors.values()):
+            description = {
+                "recipe": self._recipe.options(),
+                "data": self._data,
+                "model": self._model.description(),
+                "history": asdict(self.history),
+            }
+            path = checkpoint_path(self._output)
+            write_tensors(path, "checkpoint", CHECKPOINT_VERSION, description, tensors)
