@@ -1,0 +1,1 @@
+"""The Slicer side of GloReDi. It never imports torch: the engine runs in a worker process."""

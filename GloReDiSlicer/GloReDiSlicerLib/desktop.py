@@ -1,0 +1,101 @@
+"""Everything that exists only in desktop Slicer. The rest of the module needs just MRML and Qt."""
+
+import importlib
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import ctk
+import slicer
+
+_PROTECTED = ("numpy", "scipy", "pillow", "pydicom", "SimpleITK")
+
+
+def ownPython() -> str:
+    return shutil.which("PythonSlicer") or sys.executable
+
+
+def environmentFor(python: str) -> dict[str, str]:
+    """Another interpreter must not inherit Slicer's library paths."""
+    if python == ownPython():
+        return dict(os.environ)
+    environment = slicer.util.startupEnvironment()
+    # A conda environment on Windows finds its libraries only through PATH.
+    home = Path(python).parent
+    folders = [str(home), str(home / "Library" / "bin"), environment.get("PATH", "")]
+    return environment | {"PATH": os.pathsep.join(folders)}
+
+
+def temporaryPath() -> str:
+    return slicer.app.temporaryPath
+
+
+def processEvents() -> None:
+    slicer.app.processEvents()
+
+
+def onQuit(callback: Callable[[], None]) -> None:
+    slicer.app.aboutToQuit.connect(lambda *_: callback())
+
+
+def userSetting(name: str) -> str:
+    return slicer.app.userSettings().value(f"GloReDi/{name}") or ""
+
+
+def setUserSetting(name: str, value: str) -> None:
+    slicer.app.userSettings().setValue(f"GloReDi/{name}", value)
+
+
+def install(requirements: list[str]) -> None:
+    """Into Slicer's Python, without replacing what Slicer ships."""
+    torch = [one for one in requirements if one.startswith("torch")]
+    if torch and find_spec("PyTorchUtils"):  # it picks the build that suits the graphics driver
+        logic = importlib.import_module("PyTorchUtils").PyTorchUtilsLogic()
+        logic.installTorch(
+            askConfirmation=False, torchVersionRequirement=torch[0].removeprefix("torch")
+        )
+        requirements = [one for one in requirements if one not in torch]
+    if requirements:
+        shipped = {one.name.lower(): one.version for one in metadata.distributions()}
+        pins = [
+            f"{name}=={shipped[name.lower()]}" for name in _PROTECTED if name.lower() in shipped
+        ]
+        slicer.util.pip_install(requirements + pins)
+
+
+def dicomFile(instanceUid: str) -> Path | None:
+    database = slicer.dicomDatabase
+    file = database.fileForInstance(instanceUid) if database and database.isOpen else ""
+    return Path(file) if file else None
+
+
+def confirm(text: str) -> bool:
+    return slicer.util.confirmOkCancelDisplay(text)
+
+
+def mainWindow() -> Any:
+    return slicer.util.mainWindow()
+
+
+def section(title: str, collapsed: bool = True) -> Any:
+    button = ctk.ctkCollapsibleButton()
+    button.text = title
+    button.collapsed = collapsed
+    return button
+
+
+def nodeSelector(nodeTypes: list[str], onChange: Callable[[], None]) -> Any:
+    """Has `currentNode` and `setCurrentNode`."""
+    selector = slicer.qMRMLNodeComboBox()
+    selector.nodeTypes = nodeTypes
+    selector.showChildNodeTypes = False
+    selector.addEnabled = selector.removeEnabled = False
+    selector.noneEnabled = True
+    selector.setMRMLScene(slicer.mrmlScene)
+    selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda *_: onChange())
+    return selector

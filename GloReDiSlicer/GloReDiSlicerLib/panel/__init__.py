@@ -1,0 +1,1 @@
+"""The module's panel. Only this package shows dialogs."""

@@ -1,0 +1,83 @@
+"""Keeping widgets and the scene's parameter node in step."""
+
+from collections.abc import Callable
+from typing import Any
+
+from GloReDiSlicerLib import desktop
+from GloReDiSlicerLib.panel.controls import chosen, named
+from GloReDiSlicerLib.parameters import Parameters
+
+
+class Form:
+    """`onEdit` gets the name of each parameter that the user changes."""
+
+    def __init__(self, parameters: Parameters, onEdit: Callable[[str], None]) -> None:
+        self._parameters, self._onEdit = parameters, onEdit
+        self._loaders: list[Callable[[], None]] = []
+        self.isPaused = True
+        """While widgets are built or loaded, or a scene is swapped, their changes are not edits."""
+
+    def load(self) -> None:
+        self.isPaused = True
+        try:
+            for loader in self._loaders:
+                loader()
+        finally:
+            self.isPaused = False
+
+    def bind(
+        self, name: str, signals: list[Any], read: Callable[[], Any], write: Callable[[Any], None]
+    ) -> None:
+        def edited(*_args: Any) -> None:
+            if not self.isPaused and read() != self._parameters[name]:
+                self._parameters[name] = read()
+                self._onEdit(name)
+
+        for signal in signals:
+            signal.connect(edited)
+        self._loaders.append(lambda: write(self._parameters[name]))
+
+    def number(self, name: str, widget: Any) -> Any:
+        self.bind(
+            name,
+            [widget.valueChanged],
+            lambda: widget.property("value"),
+            lambda value: widget.setValue(round(value)),
+        )
+        return widget
+
+    def flag(self, name: str, widget: Any) -> Any:
+        self.bind(name, [widget.toggled], widget.isChecked, widget.setChecked)
+        return widget
+
+    def text(self, name: str, widget: Any) -> Any:
+        self.bind(name, [widget.editingFinished], lambda: widget.property("text"), widget.setText)
+        return widget
+
+    def choice(
+        self,
+        name: str,
+        widget: Any,
+        title: Callable[[str], str] = str,
+        parse: Callable[[str], Any] = str,
+        spell: Callable[[Any], str] = str,
+    ) -> Any:
+        """A value that the list lacks, as one from a script, is added under its `title`."""
+
+        def write(value: Any) -> None:
+            if widget.findData(spell(value)) < 0:
+                widget.addItem(title(spell(value)), spell(value))
+            widget.setCurrentIndex(widget.findData(spell(value)))
+
+        self.bind(name, [widget.currentIndexChanged], lambda: parse(chosen(widget)), write)
+        return widget
+
+    def node(self, role: str, nodeTypes: list[str], tip: str) -> Any:
+        def edited() -> None:
+            if not self.isPaused and selector.currentNode() is not self._parameters.node(role):
+                self._parameters.setNode(role, selector.currentNode())
+                self._onEdit(role)
+
+        selector = named(desktop.nodeSelector(nodeTypes, edited), role, tip)
+        self._loaders.append(lambda: selector.setCurrentNode(self._parameters.node(role)))
+        return selector

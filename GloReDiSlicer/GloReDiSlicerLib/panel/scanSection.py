@@ -1,0 +1,101 @@
+"""The main controls."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from gloredi.report import model_title
+from gloredi.settings import FULL_SCAN_VIEWS, MAX_VIEWS, USUAL_VIEWS
+from GloReDiSlicerLib.panel import controls
+from GloReDiSlicerLib.panel.context import Context
+from GloReDiSlicerLib.panel.runner import Feedback
+from GloReDiSlicerLib.resultNodes import ResultNodes
+
+
+class ScanSection:
+    def __init__(self, context: Context, onResult: Callable[[ResultNodes], None]) -> None:
+        logic, bound, runner = context
+        self._logic = logic
+        self.feedback = Feedback("apply")
+        self.widget = qt.QWidget()
+        form = controls.form(self.widget)
+        form.setContentsMargins(0, 0, 0, 0)
+
+        volume = bound.node(
+            "input", ["vtkMRMLScalarVolumeNode"], _("The CT volume to scan. It is never changed.")
+        )
+        sample = controls.button(
+            "sample", _("Load sample"), _("Load one slice of an abdominal CT."), logic.loadSample
+        )
+        form.addRow(_("CT volume:"), controls.row(volume, sample, stretched=0))
+
+        views = bound.number(
+            "views",
+            controls.spinBox(
+                "views", _("The number of projections. Fewer mean less dose."), 2, MAX_VIEWS
+            ),
+        )
+        self._usual = {}
+        for count in USUAL_VIEWS:
+            self._usual[count] = button = controls.named(
+                qt.QToolButton(), f"views{count}", _("Scan with {count} views.").format(count=count)
+            )
+            button.setText(str(count))
+            button.setCheckable(True)
+            button.clicked.connect(partial(self._chooseViews, views, count))
+        form.addRow(
+            _("Views:"), controls.row(*self._usual.values(), views, stretched=len(USUAL_VIEWS))
+        )
+        self._dose = controls.label("dose")
+        form.addRow("", self._dose)
+
+        models = [
+            (_("gloredi-dc (best, uses the sinogram)"), "gloredi-dc"),
+            (_("gloredi (the paper's network)"), "gloredi"),
+            (_("Total variation (no network)"), "tv"),
+        ]
+        self._model = bound.choice(
+            "model", controls.choice("model", _("What is compared with FBP."), models), model_title
+        )
+        browse = controls.button(
+            "modelFile", _("Model file…"), _("Use a model that you trained."), self._browseModel
+        )
+        form.addRow(_("Model:"), controls.row(self._model, browse, stretched=0))
+
+        tip = _("Reconstruct the slice on screen whenever you scroll or change a setting.")
+        form.addRow("", bound.flag("preview", controls.checkBox("preview", _("Live preview"), tip)))
+        apply = runner.button(
+            "apply",
+            _("Apply"),
+            _("Scan and reconstruct the whole volume."),
+            self.feedback,
+            lambda: logic.startProcess(
+                logic.parameters.node("input"), **logic.parameters.options()
+            ),
+            onResult,
+        )
+        apply.setMinimumHeight(34)
+        form.addRow(apply)
+        self.feedback.addTo(form)
+
+    def refresh(self) -> None:
+        views = self._logic.parameters["views"]
+        for count, button in self._usual.items():
+            button.setChecked(count == views)
+        text = _("{percent}% of the dose of a {full}-view scan")
+        self._dose.setText(
+            text.format(percent=f"{100 * views / FULL_SCAN_VIEWS:.3g}", full=FULL_SCAN_VIEWS)
+        )
+
+    def _chooseViews(self, spinBox: Any, count: int, *_args: Any) -> None:
+        spinBox.setValue(count)
+        self.refresh()
+
+    def _browseModel(self) -> None:
+        if path := controls.askPath(self.widget, "open", _("Choose a model file"), "*.safetensors"):
+            if self._model.findData(path) < 0:
+                self._model.addItem(model_title(path), path)
+            self._model.setCurrentIndex(self._model.findData(path))

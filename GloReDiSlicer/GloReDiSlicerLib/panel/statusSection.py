@@ -1,0 +1,102 @@
+"""Whether the worker can run, on what, and the offer to install what it lacks."""
+
+from collections.abc import Callable
+from subprocess import CalledProcessError
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from gloredi.errors import Cancelled, GloReDiError
+from GloReDiSlicerLib import desktop
+from GloReDiSlicerLib.job import Job
+from GloReDiSlicerLib.logic import Logic
+from GloReDiSlicerLib.panel import controls
+from GloReDiSlicerLib.panel.runner import Feedback
+
+
+class StatusSection:
+    def __init__(self, logic: Logic, onChange: Callable[[], None]) -> None:
+        self._logic, self._onChange = logic, onChange
+        self._status: dict[str, Any] | None = None
+        self._job: Job[dict[str, Any]] | None = None
+        self._feedback = Feedback("status")
+        self._install = controls.button(
+            "install",
+            _("Install what is missing…"),
+            _("Download the packages that GloReDi needs into Slicer's Python."),
+            lambda: self._feedback.attempt(self.ensureReady),
+        )
+        self._install.hide()
+        self.widget = qt.QWidget()
+        form = controls.form(self.widget)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow(self._feedback.message)
+        form.addRow(self._install)
+
+    @property
+    def isReady(self) -> bool:
+        return self._status is not None and self._status["problem"] is None
+
+    @property
+    def _canInstall(self) -> bool:
+        isOwn = self._logic.worker.python == desktop.ownPython()
+        return isOwn and bool(self._status and self._status["missing"])
+
+    def refresh(self) -> None:
+        """Ask the worker in the background, which also warms it up."""
+        self._job = self._feedback.attempt(
+            lambda: self._logic.startStatus(**self._logic.parameters.options())
+        )
+        if self._job is not None:
+            self._feedback.say(_("Starting the worker…"))
+            self._job.onChange(self._follow)
+
+    def ensureReady(self) -> None:
+        """Raises unless the worker can run, after offering to install what is missing."""
+        if not self.isReady:
+            self._wait()
+        if self._canInstall and self._status is not None:
+            question = _(
+                "GloReDi will download and install {packages}. "
+                "PyTorch can take several gigabytes and some minutes."
+            )
+            if not desktop.confirm(question.format(packages=", ".join(self._status["missing"]))):
+                raise GloReDiError(self._status["problem"])
+            try:
+                self._logic.installRequirements()
+            except CalledProcessError as error:
+                message = _(
+                    "The installation failed. Check the network; Slicer's log has the details."
+                )
+                raise GloReDiError(message) from error
+            self._wait()
+        if self._status is not None and not self.isReady:
+            raise GloReDiError(self._status["problem"])
+
+    def _wait(self) -> None:
+        if self._job is None or self._job.isDone:
+            self.refresh()
+        if self._job is not None:
+            self._job.wait()
+
+    def showUsed(self, used: dict[str, Any]) -> None:
+        """From the worker's status or a run's report."""
+        simulator = "TomoPy" if used["simulator"] == "tomopy" else _("built-in")
+        text = _("Device: {device}. Simulator: {simulator}.")
+        self._feedback.say(text.format(device=used["device"], simulator=simulator))
+
+    def _follow(self, job: Job[dict[str, Any]]) -> None:
+        if not job.isDone or job is not self._job:
+            return
+        self._status = None if job.error else job.wait()
+        if self._status is None:
+            self._feedback.say(
+                "" if isinstance(job.error, Cancelled) else str(job.error), isError=True
+            )
+        elif self.isReady:
+            self.showUsed(self._status)
+        else:
+            self._feedback.say(self._status["problem"], isError=True)
+        self._install.setVisible(self._canInstall)
+        self._onChange()

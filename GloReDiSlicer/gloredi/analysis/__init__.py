@@ -1,0 +1,1 @@
+"""How few views are enough, and what gets lost."""

@@ -1,0 +1,74 @@
+"""Models and FBP on a folder of scans."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gloredi.analysis.tables import evaluation_table
+from gloredi.engine import engines_for
+from gloredi.errors import GloReDiError
+from gloredi.hounsfield import check_values
+from gloredi.io.cases import find_cases
+from gloredi.pipeline import process_stack
+from gloredi.progress import Progress, part_of, silent
+from gloredi.report import (
+    REPORT_VERSION,
+    extend_figures,
+    mean_figures,
+    model_title,
+    recorded_settings,
+)
+from gloredi.settings import Settings
+
+
+def evaluate(
+    folder: Path,
+    settings: Settings,
+    views: Sequence[int],
+    models: Sequence[str],
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Figures averaged over all slices. Every model gets the same scans, with the same noise."""
+    models = list(dict.fromkeys(models))
+    names = [model_title(model) for model in models]
+    names = [
+        f"{name} ({at})" if names.count(name) > 1 else name for at, name in enumerate(names, 1)
+    ]
+    engines = [engines_for(settings.but(model=model), views) for model in models]
+    cases = find_cases(folder)
+    per_slice: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
+    slices = done = 0
+    for case in cases:
+        try:
+            volume = case.read()
+            check_values(volume, settings.check_values)
+            stack = volume.stack(settings.slices)
+            for same_scan in zip(*engines, strict=True):
+                for name, engine in zip(names, same_scan, strict=True):
+                    part = part_of(
+                        progress, done, len(cases) * len(engines[0]) * len(models), "scans"
+                    )
+                    figures = process_stack(stack, engine, part).report["per_slice"]
+                    view_count = engine.settings.acquisition.views
+                    if name == names[0]:
+                        extend_figures(per_slice["FBP", view_count], figures["fbp"])
+                    extend_figures(per_slice[name, view_count], figures["gloredi"])
+                    done += 1
+        except GloReDiError as error:
+            raise GloReDiError(f"{case.name}: {error}") from error
+        slices += len(stack.hu)
+    evaluation = {
+        "format_version": REPORT_VERSION,
+        "settings": {
+            k: v for k, v in recorded_settings(settings).items() if k not in ("views", "model")
+        },
+        "models": {name: own[0].describe() for name, own in zip(names, engines, strict=True)},
+        "cases": len(cases),
+        "slices": slices,
+        "rows": [
+            {"model": name, "views": view_count, "metrics": mean_figures(figures)}
+            for (name, view_count), figures in per_slice.items()
+        ],
+    }
+    return evaluation | {"table": evaluation_table(evaluation)}

@@ -1,0 +1,48 @@
+"""`gloredi`: its commands, and how it ends."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from gloredi import __version__
+from gloredi.allocator import keep_freed_memory
+from gloredi.cli import scans, studies, training
+from gloredi.errors import GloReDiError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise GloReDiError(f"{message}. See {self.prog} --help.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="gloredi",
+        description="Simulate a sparse-view CT scan, and reconstruct it with FBP and a student "
+        "network. For research, not for diagnosis.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in (scans, studies, training):
+        group.add_commands(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exits with 0, with 1 if a batch had failures, or with 2 for a refusal."""
+    try:
+        options = build_parser().parse_args(arguments)
+        keep_freed_memory()
+        return options.command(options) or 0
+    except (GloReDiError, OSError, MemoryError) as error:
+        cause = (
+            "out of memory. Try fewer --slices or a lower --size."
+            if isinstance(error, MemoryError)
+            else error
+        )
+        print(f"gloredi: {cause}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("gloredi: stopped.", file=sys.stderr)
+        return 130

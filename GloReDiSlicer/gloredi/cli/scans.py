@@ -1,0 +1,140 @@
+"""The commands that write volumes. Each imports the engine only once its input has been checked."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from gloredi.analysis.tables import metrics_table
+from gloredi.cli import options as shared
+from gloredi.cli.terminal import is_first_rank, print_table, progress_bar
+from gloredi.hounsfield import check_values
+from gloredi.io.folders import check_destination
+from gloredi.io.results import format_for, result_names, write_result
+from gloredi.io.sinograms import read_sinograms
+from gloredi.io.volumes import SAMPLE, read_volume
+from gloredi.report import METHODS, Result
+from gloredi.settings import Acquisition
+
+
+def add_commands(commands: Any) -> None:
+    parser = shared.add_command(commands, demo)
+    shared.add_output(parser, default=Path("gloredi-demo"))
+    shared.add_simulation(parser, slices=False)
+    shared.add_reconstruction(parser)
+    parser.set_defaults(input=SAMPLE, series=None)
+
+    parser = shared.add_command(commands, run)
+    shared.add_input(parser)
+    shared.add_output(parser)
+    shared.add_simulation(parser)
+    shared.add_reconstruction(parser)
+
+    parser = shared.add_command(commands, reconstruct)
+    parser.add_argument(
+        "input",
+        type=shared.path,
+        metavar="SINOGRAM.npy",
+        help="line integrals, (angles, slices, detector)",
+    )
+    shared.add_output(parser)
+    parser.add_argument(
+        "--size", type=int, required=True, metavar="N", help="the image's width in pixels"
+    )
+    parser.add_argument(
+        "--pixel-mm",
+        type=float,
+        required=True,
+        metavar="X",
+        help="the size of a pixel and of a detector bin",
+    )
+    shared.add_reconstruction(parser)
+
+    parser = shared.add_command(commands, batch)
+    parser.add_argument("input", type=shared.path, metavar="FOLDER", help="a tree of CT scans")
+    shared.add_output(parser)
+    shared.add_simulation(parser, views=(Acquisition.views,))
+    shared.add_reconstruction(parser)
+
+
+def demo(options: Namespace) -> None:
+    """Run on the bundled CT slice."""
+    if options.output == Path("gloredi-demo") and not options.overwrite:
+        taken = 1
+        while options.output.exists():
+            taken += 1
+            options.output = Path(f"gloredi-demo-{taken}")
+    run(options)
+
+
+def run(options: Namespace) -> None:
+    """Simulate a sparse-view scan of a CT volume, and reconstruct it."""
+    settings = shared.settings_of(options)
+    volume = read_volume(options.input, options.series)
+    check_values(volume, settings.check_values)
+    format = format_for(volume, options.format)
+    inputs = [options.input, volume.dicom_file]
+    check_destination(options.output, result_names(format), options.overwrite, inputs)
+    from gloredi.pipeline import process
+
+    with progress_bar() as progress:
+        result = process(volume, settings, progress)
+    _finish(result, options, format)
+    if options.format is None and format == "dicom":
+        print(
+            "The slices are unevenly spaced, so the volumes are DICOM, which keeps their positions."
+        )
+
+
+def reconstruct(options: Namespace) -> None:
+    """Reconstruct measured sinograms."""
+    settings = shared.settings_of(options)
+    sinograms = read_sinograms(options.input)
+    format = options.format or "nrrd"
+    check_destination(
+        options.output, result_names(format, METHODS), options.overwrite, [options.input]
+    )
+    from gloredi import pipeline
+
+    with progress_bar() as progress:
+        result = pipeline.reconstruct(sinograms, options.size, options.pixel_mm, settings, progress)
+    _finish(result, options, format)
+
+
+def _finish(result: Result, options: Namespace, format: str) -> None:
+    names = write_result(result, options.output, format, options.overwrite)
+    report = result.report
+    print(
+        f"Device: {report['device']}."
+        + (f" Simulator: {report['simulator']}." if result.reference else "")
+    )
+    if result.reference:
+        print_table(metrics_table([report]))
+    print(f"Wrote to {options.output}: {', '.join(names)}")
+
+
+def batch(options: Namespace) -> int:
+    """Run on every scan of a folder. Run it again to resume."""
+    settings = shared.settings_of(options)
+    from gloredi.batch import SUMMARY, process_folder
+
+    with progress_bar() as progress:
+        outcomes = process_folder(
+            options.input,
+            options.output,
+            settings,
+            options.view_counts,
+            options.format,
+            options.overwrite,
+            progress,
+        )
+    statuses = [outcome.status for outcome in outcomes]
+    if is_first_rank():
+        for outcome in outcomes:
+            if outcome.status == "failed":
+                print(f"{outcome.case}, {outcome.views} views: {outcome.message}", file=sys.stderr)
+        counts = ", ".join(
+            f"{statuses.count(status)} {status}" for status in ("done", "kept", "failed")
+        )
+        print(f"{counts}. The figures are in {options.output / SUMMARY}")
+    return int("failed" in statuses and is_first_rank())

@@ -1,0 +1,52 @@
+"""Progress bars and tables for a terminal."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from gloredi.progress import Progress
+
+
+def is_first_rank() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On standard error, if that is a terminal."""
+    from tqdm import tqdm
+
+    layout = "{percentage:3.0f}%|{bar}| {desc}, {elapsed} spent, {remaining} left"
+    with tqdm(
+        total=1,
+        desc="starting",
+        bar_format=layout,
+        leave=False,
+        smoothing=0.05,
+        miniters=0,
+        disable=None if is_first_rank() else True,
+    ) as bar:
+
+        def show(done: float, total: float, label: str) -> None:
+            share = min(done / total, 1)
+            if share < bar.n:  # the next phase
+                bar.reset()
+            bar.set_description_str(label, refresh=False)
+            bar.update(share - bar.n)
+
+        yield show
+
+
+def print_table(table: Sequence[Sequence[Any]]) -> None:
+    """Numbers are aligned right, each column with as many decimals as its longest."""
+    columns = []
+    for title, *cells in zip(*table, strict=True):
+        digits = max(
+            (len(str(c).partition(".")[2]) for c in cells if isinstance(c, float)), default=0
+        )
+        texts = [title, *(f"{c:.{digits}f}" if isinstance(c, float) else str(c) for c in cells)]
+        align = str.ljust if all(isinstance(c, str) for c in cells) else str.rjust
+        columns.append([align(text, max(map(len, texts))) for text in texts])
+    for row in zip(*columns, strict=True):
+        print("  ".join(row).rstrip())

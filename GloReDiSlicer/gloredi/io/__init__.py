@@ -1,0 +1,1 @@
+"""File formats. The numeric core never imports this package."""

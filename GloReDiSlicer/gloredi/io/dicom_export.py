@@ -1,0 +1,104 @@
+"""A volume as a new, derived CT series in its source's study."""
+
+import warnings
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+from pydicom.valuerep import format_number_as_ds
+
+from gloredi import __version__
+from gloredi.errors import GloReDiError
+from gloredi.io.dicom_series import read_header
+from gloredi.report import NOTICE
+from gloredi.volume import Volume
+
+_REQUIRED = (
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PatientPosition"),
+    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
+    "PositionReferenceIndicator",
+)
+"""Present in every export, though they may be empty."""
+_OPTIONAL = (
+    *("StudyInstanceUID", "FrameOfReferenceUID", "StudyDescription", "IssuerOfPatientID"),
+    *("PatientAge", "BodyPartExamined", "Laterality", "PatientIdentityRemoved"),
+    *("DeidentificationMethod", "DeidentificationMethodCodeSequence"),
+)
+
+
+def study_of(source: Path | None) -> Dataset:
+    """The patient, study and frame of reference of a DICOM file; new and nameless for None."""
+    study = Dataset()
+    study.SpecificCharacterSet = "ISO_IR 192"
+    study.StudyInstanceUID, study.FrameOfReferenceUID = generate_uid(), generate_uid()
+    header = Dataset() if source is None else read_header(source) if source.is_file() else None
+    if header is None:
+        raise GloReDiError("The source's DICOM file is no longer there. Load the series again.")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about values that the source itself got wrong
+        header.decode()
+        for keyword in _REQUIRED:
+            setattr(study, keyword, header.get(keyword))
+        for keyword in _OPTIONAL:
+            if header.get(keyword):
+                setattr(study, keyword, header.get(keyword))
+    if "BodyPartExamined" not in study and "Laterality" not in study:
+        study.Laterality = None
+    return study
+
+
+def write_dicom(volume: Volume, folder: Path, study: Dataset, title: str, number: int) -> None:
+    """One file for each axial slice. Values are rounded to whole HU, within 16 bits."""
+    axis = volume.axial_axis
+    rows, columns = (other for other in range(3) if other != axis)
+    steps = volume.affine[:3, 2::-1].T
+    origins = volume.slice_origins()
+    if axis != 0:
+        origins = origins[0] + np.arange(volume.slice_count)[:, None] * steps[axis]
+    directions = steps / volume.spacing_mm[:, None]
+
+    image = _series(study, title, number)
+    image.Rows, image.Columns = volume.voxels.shape[rows], volume.voxels.shape[columns]
+    image.PixelSpacing = _decimals(volume.spacing_mm[[rows, columns]])
+    image.ImageOrientationPatient = _decimals(directions[[columns, rows]])
+    normal = np.cross(directions[columns], directions[rows])
+    image.SliceThickness = _decimals(abs(steps[axis] @ normal))[0]
+    folder.mkdir()
+    for index, (hu, origin) in enumerate(
+        zip(np.moveaxis(volume.voxels, axis, 0), origins, strict=True), 1
+    ):
+        image.SOPInstanceUID = generate_uid()
+        image.InstanceNumber = index
+        image.ImagePositionPatient = _decimals(origin)
+        image.PixelData = hu.astype(np.float32).round().clip(-32768, 32767).astype("<i2").tobytes()
+        image.file_meta = FileMetaDataset()
+        image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        image.save_as(folder / f"{index:05d}.dcm", enforce_file_format=True)
+
+
+def _decimals(values: np.ndarray) -> list[str]:
+    return [format_number_as_ds(round(float(value), 9)) for value in np.ravel(values)]
+
+
+def _series(study: Dataset, title: str, number: int) -> Dataset:
+    image = Dataset()
+    image.update(study)
+    now = datetime.now()
+    image.SeriesDate = image.ContentDate = now.strftime("%Y%m%d")
+    image.SeriesTime = image.ContentTime = now.strftime("%H%M%S")
+    image.SOPClassUID, image.Modality = CTImageStorage, "CT"
+    image.SeriesInstanceUID, image.SeriesNumber = generate_uid(), number
+    image.ImageType = ["DERIVED", "SECONDARY", "AXIAL"]
+    title = title.replace("\\", " ")
+    short_title = title.encode()[:33].decode(errors="ignore")  # the field takes 64 bytes
+    image.SeriesDescription = f"{short_title}, simulated, not for diagnosis"
+    image.DerivationDescription = image.ImageComments = f"{title}. {NOTICE}"
+    image.Manufacturer, image.SoftwareVersions = "GloReDi", __version__
+    image.KVP = image.AcquisitionNumber = None
+    image.SamplesPerPixel, image.PhotometricInterpretation = 1, "MONOCHROME2"
+    image.BitsAllocated, image.BitsStored, image.HighBit, image.PixelRepresentation = 16, 16, 15, 1
+    image.RescaleSlope, image.RescaleIntercept, image.RescaleType = 1, 0, "HU"
+    image.WindowCenter, image.WindowWidth = 50, 500
+    return image

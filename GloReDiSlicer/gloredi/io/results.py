@@ -1,0 +1,91 @@
+"""A result on disk: its volumes, `comparison.png` and `report.json`."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from gloredi.errors import GloReDiError
+from gloredi.io.folders import check_destination, staged, write_json
+from gloredi.io.volumes import read_volume
+from gloredi.report import IMAGES, REPORT_VERSION, Result, titles
+from gloredi.settings import FORMATS, check_choice
+from gloredi.volume import Volume
+
+REPORT, PICTURE = "report.json", "comparison.png"
+_ENDINGS = {"nrrd": ".nrrd", "nifti": ".nii.gz", "dicom": "-dicom"}
+
+
+def format_for(volume: Volume, requested: str | None) -> str:
+    """NRRD unless asked otherwise, or unless only DICOM can say where the slices are."""
+    if requested is None:
+        return "nrrd" if volume.origins is None else "dicom"
+    if check_choice("format", requested, FORMATS) != "dicom" and volume.origins is not None:
+        raise GloReDiError(
+            f"The slices are unevenly spaced, and a {requested} file would misplace them. "
+            "Use --format dicom, which keeps each slice's position."
+        )
+    return requested
+
+
+def result_names(format: str, images: Iterable[str] = IMAGES) -> list[str]:
+    return [*(image + _ENDINGS[format] for image in images), PICTURE, REPORT]
+
+
+def write_result(
+    result: Result,
+    folder: str | Path,
+    format: str | None = None,
+    overwrite: bool = False,
+    picture: bool = True,
+) -> list[str]:
+    """Returns the names of what it wrote."""
+    folder, format = Path(folder), format_for(result.fbp, format)
+    volumes = result.volumes()
+    names = [name for name in result_names(format, volumes) if picture or name != PICTURE]
+    check_destination(folder, names, overwrite, [result.fbp.dicom_file])
+    files = dict(zip(volumes, names, strict=False))
+    with staged(folder, names) as stage:
+        _write_volumes(result, {image: stage / name for image, name in files.items()}, format)
+        if picture:
+            from gloredi.figures.comparison import save_comparison
+
+            save_comparison(result, stage / PICTURE)
+        write_json(stage / REPORT, result.report | {"files": files})
+    return names
+
+
+def _write_volumes(result: Result, paths: dict[str, Path], format: str) -> None:
+    volumes = result.volumes()
+    if format == "dicom":
+        from gloredi.io.dicom_export import study_of, write_dicom
+
+        study, named = study_of(result.fbp.dicom_file), titles(result.report["settings"])
+        for number, (image, path) in enumerate(paths.items(), 9001):
+            write_dicom(volumes[image], path, study, named[image], number)
+        return
+    if format == "nifti":
+        from gloredi.io.nifti import write_nifti as write
+    else:
+        from gloredi.io.itk import write_nrrd as write
+    for image, path in paths.items():
+        write(volumes[image], path)
+
+
+def read_report(folder: Path) -> dict[str, Any]:
+    path = folder / REPORT
+    try:
+        report = json.loads(path.read_bytes())
+        newer = report["format_version"] > REPORT_VERSION
+        report["settings"], report["files"]  # noqa: B018
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise GloReDiError(f"{path} is missing, or is not a report of GloReDi.") from error
+    if newer:
+        raise GloReDiError(f"{path} was written by a newer GloReDi. Update GloReDi.")
+    return report
+
+
+def read_result(folder: str | Path) -> Result:
+    report = read_report(Path(folder))
+    volumes = {image: read_volume(Path(folder, name)) for image, name in report["files"].items()}
+    return Result(volumes.get("reference"), volumes["fbp"], volumes["gloredi"], report)

@@ -1,0 +1,82 @@
+"""Runs one job at a time for a client, in JSON lines over standard input and output.
+
+The client sends {"id", "job", "arguments"} or {"cancel": id}. It gets any number of
+{"id", "progress"}, and then one of {"id", "result"}, {"id", "error"} and {"id", "cancelled"}.
+Only the standard library is imported here, so that a worker can report what else is missing.
+"""
+
+import json
+import os
+import queue
+import shutil
+import threading
+import traceback
+from typing import IO, Any
+
+from gloredi.allocator import keep_freed_memory
+from gloredi.errors import Cancelled, GloReDiError
+from gloredi.progress import Progress
+from gloredi.worker.status import check_ready, status
+
+
+def serve(scratch: str) -> None:
+    """Ends, and removes the `scratch` folder, as soon as the client goes away."""
+    keep_freed_memory()
+    # Libraries keep the usual streams, and can neither read requests nor print into replies.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def reply(**message: Any) -> None:
+        replies.write(json.dumps(message).encode() + b"\n")
+        replies.flush()
+
+    jobs: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    cancelled: set[int] = set()
+    threading.Thread(target=_listen, args=(requests, jobs, cancelled, scratch), daemon=True).start()
+    reply(pid=os.getpid())
+    while True:
+        request = jobs.get()
+
+        def progress(done: float, total: float, label: str, number: int = request["id"]) -> None:
+            if number in cancelled:
+                raise Cancelled
+            reply(id=number, progress=[done, total, label])
+
+        reply(id=request["id"], **_outcome(request, progress))
+
+
+def _listen(
+    requests: IO[bytes],
+    jobs: "queue.SimpleQueue[dict[str, Any]]",
+    cancelled: set[int],
+    scratch: str,
+) -> None:
+    try:
+        for line in requests:
+            message = json.loads(line)
+            if "cancel" in message:
+                cancelled.add(message["cancel"])
+            else:
+                jobs.put(message)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)
+
+
+def _outcome(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
+    try:
+        if request["job"] == "status":
+            return {"result": status(**request["arguments"])}
+        check_ready()
+        from gloredi.worker.jobs import JOBS
+
+        return {"result": JOBS[request["job"]](progress=progress, **request["arguments"])}
+    except Cancelled:
+        return {"cancelled": True}
+    except (GloReDiError, OSError) as error:
+        return {"error": str(error)}
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{os.path.basename(place.filename)}, line {place.lineno}"
+        return {"error": f"The worker failed with {type(error).__name__} in {where}: {error}"}

@@ -1,0 +1,80 @@
+"""Whether this interpreter can run the engine, and on what."""
+
+import importlib
+import sys
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from gloredi.errors import GloReDiError
+
+REQUIREMENTS = {
+    "numpy": "numpy",
+    "torch": "torch>=2.2",
+    "safetensors": "safetensors>=0.4",
+    "matplotlib": "matplotlib>=3.6",
+    "nibabel": "nibabel>=5",
+    "pydicom": "pydicom>=3",
+    "SimpleITK": "SimpleITK>=2.3",
+}
+"""Module names, and what pip calls them."""
+
+
+def _missing() -> list[str]:
+    return [
+        requirement for module, requirement in REQUIREMENTS.items() if find_spec(module) is None
+    ]
+
+
+@cache
+def _torch_fault() -> str | None:
+    if find_spec("torch") is None or find_spec("numpy") is None:
+        return None
+    try:
+        torch, numpy = importlib.import_module("torch"), importlib.import_module("numpy")
+    except Exception as error:
+        return (
+            f"PyTorch is installed but does not load ({type(error).__name__}: {error}). Reinstall "
+            "it in the PyTorch Utils module. On Windows, a version below 2.13 or a shorter "
+            "installation path can help."
+        )
+    try:
+        torch.from_numpy(numpy.zeros(1)).numpy()
+    except Exception as error:
+        return (
+            f"PyTorch is installed but cannot work with NumPy {numpy.__version__} ({error}). Name "
+            "another Python for the worker, with a newer PyTorch or with NumPy 1."
+        )
+    return None
+
+
+def _problem() -> str | None:
+    if sys.version_info < (3, 10):  # noqa: UP036
+        return "The worker needs Python 3.10 or later. Name another Python for it."
+    if missing := _missing():
+        return _torch_fault() or f"The worker's Python lacks these packages: {' '.join(missing)}"
+    return _torch_fault()
+
+
+def check_ready() -> None:
+    if problem := _problem():
+        raise GloReDiError(problem)
+
+
+def status(
+    device: str = "auto", simulator: str = "auto", geometry: str = "parallel"
+) -> dict[str, Any]:
+    """`problem` is None when jobs can run, and `device` and `simulator` then name what they use."""
+    found = {"python": sys.executable, "missing": _missing(), "problem": _problem()}
+    if found["problem"]:
+        return found
+    import torch
+
+    from gloredi.ct.simulator import choose_simulator
+    from gloredi.device import choose_device
+
+    return found | {
+        "torch": torch.__version__,
+        "device": choose_device(device).description,
+        "simulator": choose_simulator(simulator, geometry).name,
+    }
