@@ -133,8 +133,8 @@ def errorVolume(image: Volume, reference: Volume) -> Volume:
 def styleAsError(node: Any) -> None:
     display = node.GetDisplayNode()
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
-    display.SetWindowLevelMinMax(20, 200)
-    display.SetThreshold(20, MAX_HU)
+    display.SetWindowLevelMinMax(40, 240)
+    display.SetThreshold(40, MAX_HU)
     display.SetApplyThreshold(True)
 
 

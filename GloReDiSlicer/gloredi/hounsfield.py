@@ -43,7 +43,7 @@ def _why_not_hu(volume: Volume, low: float, high: float) -> str | None:
     if low > -20 and high < 20 and volume.voxels.dtype.kind == "f" and (sample % 1).any():
         return "they seem to be rescaled, as to 0-1"
     # Stored values have their air at 0 and their water at 1024, with or without padding below.
-    if share(-1010, -200) < 0.001 and share(874, 1174) > max(0.03, share(75, 800) / 2):
+    if share(-1010, -200) < 0.001 and share(874, 1174) > max(0.03, 6 * share(450, 750)):
         return "they seem to be shifted by 1024, with water near 1024"
     if low < -50:
         return None
@@ -51,9 +51,10 @@ def _why_not_hu(volume: Volume, low: float, high: float) -> str | None:
     if flat and len(np.unique(sample)) < 200 and not (sample % 1).any():
         return "they seem to be a label map"
     # A crop inside an organ has no air either, but it is small and has no background near zero.
-    background = share(low, max(low, 0) + 0.04 * np.percentile(sample, 99)) > 0.1
-    saturated = share(high, high) > 0.05
+    background = (
+        high == 255 or share(0, 0) > 0.1 or share(0, 0.03 * float(np.percentile(sample, 99))) > 0.3
+    )
     field_mm = min(n * mm for n, mm in zip(stack.hu.shape[1:], stack.spacing_mm, strict=True))
-    if field_mm > _WIDEST_CROP_MM or (low > -5 and (background or saturated)):
+    if field_mm > _WIDEST_CROP_MM or (0 <= low <= 1 and background):
         return "they seem to be rescaled to 0-255" if high <= 255 else "there is no air, as in MR"
     return None

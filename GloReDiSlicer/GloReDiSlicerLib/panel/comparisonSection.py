@@ -55,7 +55,7 @@ class ComparisonSection:
             _("Fade:"),
             controls.row(ends[0], bound.number("fade", self._fade), ends[1], stretched=1),
         )
-        tip = _("Colour the errors above 20 HU, from red to yellow at 200 HU.")
+        tip = _("Colour the errors above 40 HU, from red to yellow at 240 HU.")
         form.addRow("", bound.flag("errorMap", controls.checkBox("errorMap", _("Error map"), tip)))
 
         self._caption = controls.label("figuresCaption")

@@ -55,7 +55,7 @@ class Panel:
         for section in (self._scan, self._status, self._comparison, self._settings, *self._others):
             layout.addWidget(section.widget)
         notice = controls.label("notice", _("For research, not for diagnosis."))
-        notice.setEnabled(False)
+        notice.setStyleSheet("color: gray")
         layout.addWidget(notice)
         layout.addStretch(1)
 

@@ -83,7 +83,7 @@ class StatusSection:
     def showUsed(self, used: dict[str, Any]) -> None:
         """From the worker's status or a run's report."""
         simulator = "TomoPy" if used["simulator"] == "tomopy" else _("built-in")
-        text = _("Device: {device}. Simulator: {simulator}.")
+        text = _("Device: {device}\nSimulator: {simulator}")
         self._feedback.say(text.format(device=used["device"], simulator=simulator))
 
     def _follow(self, job: Job[dict[str, Any]]) -> None:

@@ -1,10 +1,12 @@
 """The noise-free scan: TomoPy's where it can be used, and the same numbers without it."""
 
 import importlib
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -49,14 +51,16 @@ def project_exactly(projector: Projector, images: Tensor) -> Tensor:
 def project_with_tomopy(projector: Projector, images: Tensor) -> Tensor:
     """TomoPy's detector is always even. For an odd one, its last bin is set aside."""
     geometry = projector.geometry
-    even = 2 * -(-(geometry.size * 2**0.5 + 2) // 2)
+    bins = 2 * math.ceil(geometry.size / math.sqrt(2) + 1) - geometry.size % 2
+    # TomoPy moves a centre that falls exactly on a bin by a hundredth of a pixel.
+    centre = np.nextafter(np.float32(bins / 2), np.float32(bins))
     sinograms = importlib.import_module("tomopy").project(
         images.cpu().numpy(),
         geometry.angles_rad().numpy(),
-        center=(even - geometry.size % 2) / 2,
+        center=centre,
         sinogram_order=True,
         ncore=1,  # more would start a pool of processes for every chunk
     )
-    used = torch.from_numpy(sinograms[..., : int(even) - geometry.size % 2].copy())
-    margin = (geometry.detectors - used.shape[-1]) // 2
+    used = torch.from_numpy(sinograms[..., :bins].copy())
+    margin = (geometry.detectors - bins) // 2
     return torch.nn.functional.pad(used, (margin, margin)).to(images.device)

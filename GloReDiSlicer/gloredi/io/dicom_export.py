@@ -1,6 +1,5 @@
 """A volume as a new, derived CT series in its source's study."""
 
-import warnings
 from datetime import datetime
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from gloredi import __version__
 from gloredi.errors import GloReDiError
-from gloredi.io.dicom_series import read_header
+from gloredi.io.dicom_series import quietly, read_header
 from gloredi.report import NOTICE
 from gloredi.volume import Volume
 
@@ -28,6 +27,7 @@ _OPTIONAL = (
 )
 
 
+@quietly()
 def study_of(source: Path | None) -> Dataset:
     """The patient, study and frame of reference of a DICOM file; new and nameless for None."""
     study = Dataset()
@@ -36,14 +36,12 @@ def study_of(source: Path | None) -> Dataset:
     header = Dataset() if source is None else read_header(source) if source.is_file() else None
     if header is None:
         raise GloReDiError("The source's DICOM file is no longer there. Load the series again.")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about values that the source itself got wrong
-        header.decode()
-        for keyword in _REQUIRED:
+    header.decode()
+    for keyword in _REQUIRED:
+        setattr(study, keyword, header.get(keyword))
+    for keyword in _OPTIONAL:
+        if header.get(keyword):
             setattr(study, keyword, header.get(keyword))
-        for keyword in _OPTIONAL:
-            if header.get(keyword):
-                setattr(study, keyword, header.get(keyword))
     if "BodyPartExamined" not in study and "Laterality" not in study:
         study.Laterality = None
     return study

@@ -2,7 +2,8 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,14 @@ _CT_CLASSES = (
     "1.2.840.10008.5.1.4.1.1.2.2",
 )
 _SAME_PLACE_MM = 1e-3
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Pydicom warns of every irregular value, and quotes it, whether or not it names a person."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
 
 
 class Frame(NamedTuple):
@@ -80,24 +89,28 @@ class Survey:
     series: list[Series] = field(default_factory=list)
     other_modalities: set[str] = field(default_factory=set)
     damaged: dict[Path, str] = field(default_factory=dict)
-    """Files that cannot be read, each with the UID of its series, or "" if that is lost too."""
+    """Files that cannot be used, each with the UID of its series, or "" if that is lost too."""
+    unplaced: set[Path] = field(default_factory=set)
+    """Those of them that are whole, but do not say where their pixels lie."""
 
     def check_whole(self, series: Series | None) -> None:
         """A damaged file may be a slice of `series`, which would then silently lack it."""
         for file, uid in self.damaged.items():
             if series is None or uid in ("", series.uid.partition("#")[0]):
-                raise GloReDiError(
-                    f"The DICOM file {file} is truncated or damaged. Copy it again, or remove it."
-                )
+                fault = "is truncated or damaged"
+                if file in self.unplaced:
+                    fault = "lacks its pixel spacing, orientation or position"
+                raise GloReDiError(f"The DICOM file {file} {fault}. Export it again, or remove it.")
 
 
+@quietly()
 def survey(files: Iterable[Path]) -> Survey:
     """Localizers, reports, repeated copies and files that are not DICOM are passed over."""
     found = Survey()
     by_uid: dict[str, list[Series]] = defaultdict(list)
     seen = set()
     for file in files:
-        uid = ""
+        uid, is_whole = "", False
         try:
             header = read_header(file)
             if header is None:
@@ -110,6 +123,7 @@ def survey(files: Iterable[Path]) -> Survey:
             if "PixelData" in header or "Rows" in header:  # else the UID itself may be cut short
                 uid = str(header.get("SeriesInstanceUID", ""))
             _check_complete(header, file)
+            is_whole = True
             for frame, grid, thickness_mm in _frames(header, file):
                 identity = uid, header.get("SOPInstanceUID") or file, frame.number, frame.position
                 if identity in seen:
@@ -124,6 +138,8 @@ def survey(files: Iterable[Path]) -> Survey:
                 series.frames.append(frame)
         except Exception:  # pydicom raises many kinds, and their text can quote the header
             found.damaged[file] = uid
+            if is_whole:
+                found.unplaced.add(file)
     for candidates in by_uid.values():
         stacks = [stack for series in candidates for stack in _phases(series)]
         for number, stack in enumerate(stacks, 1):
@@ -139,10 +155,8 @@ def read_header(file: Path) -> pydicom.Dataset | None:
         with file.open("rb") as stream:
             if stream.read(2) not in (b"\x02\x00", b"\x08\x00"):
                 return None
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        header = pydicom.dcmread(file, defer_size=1024, force=True)
-        return header if header.preamble is not None or "SOPClassUID" in header else None
+    header = pydicom.dcmread(file, defer_size=1024, force=True)
+    return header if header.preamble is not None or "SOPClassUID" in header else None
 
 
 def _is_ct_image(header: pydicom.Dataset) -> bool:

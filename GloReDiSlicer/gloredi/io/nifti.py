@@ -6,8 +6,9 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel.filebasedimages import ImageFileError
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
 
 from gloredi.errors import GloReDiError
 from gloredi.io.shapes import spatial_shape, unreadable
@@ -16,12 +17,20 @@ from gloredi.volume import RAS_TO_LPS, Volume
 _MM_PER_UNIT = {"meter": 1000, "micron": 0.001}
 
 
+# NiBabel would print its remarks on a header beside our one message.
+nibabel.imageglobals.logger.disabled = True
+
+
 def read_nifti(path: Path) -> Volume:
     try:
-        image: Any = nibabel.load(path, mmap=False)
-        shape = spatial_shape(path, image.shape, len(image.get_data_dtype().names or "1"))
-        stored = image.dataobj.get_unscaled().reshape(shape, order="F").T
-    except (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError) as error:
+        with ImageOpener(str(path)) as file:  # nibabel.load fails on a suffix of mixed case
+            is_wide = nibabel.Nifti2Header.may_contain_header(file.read(540))
+            file.seek(0)
+            kind: Any = nibabel.Nifti2Image if is_wide else nibabel.Nifti1Image
+            image = kind.from_file_map(kind.make_file_map({"image": file.fobj}), mmap=False)
+            shape = spatial_shape(path, image.shape, len(image.get_data_dtype().names or "1"))
+            stored = image.dataobj.get_unscaled().reshape(shape, order="F").T
+    except (OSError, EOFError, ValueError, zlib.error, WrapStructError, HeaderDataError) as error:
         raise GloReDiError(unreadable(path)) from error
     if (image.dataobj.slope, image.dataobj.inter) != (1, 0):
         stored = stored.astype(np.float32)

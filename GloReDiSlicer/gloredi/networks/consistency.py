@@ -30,6 +30,8 @@ class Consistency:
         self._trust = (1 + scan.variance / (8 * deviation.square() + geometry.size / 100)).rsqrt()
         frequency = ramp(geometry.detectors, scan.projector.device)
         limit = geometry.views / (math.pi * geometry.size) / (2 if geometry.is_fan else 1)
+        # Rays crowd together near a source, which strengthens a step when that comes very close.
+        limit *= min(1, 2 - (geometry.size / geometry.source) ** 2)
         saturated = frequency * limit / (frequency.square() + limit**2).sqrt()
         self._response = saturated / (1 + (self.noise * frequency / 0.05).square())
         position = (2 * frequency).sqrt() * (KNOTS - 1)

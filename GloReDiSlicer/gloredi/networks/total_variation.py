@@ -21,7 +21,10 @@ class TotalVariation(Network):
     def forward(self, scan: Scan) -> Tensor:
         consistency = Consistency(scan)
         weight = self.options["strength"] + self.options["per_noise"] * consistency.noise
-        size = scan.projector.geometry.size
+        geometry = scan.projector.geometry
+        size = geometry.size
+        # A step corrects less when there are few views, so each round must smooth less too.
+        weight = weight * min(2 * geometry.views / size, 1.5) ** 0.5
         image = point = scan.sinograms.new_zeros(len(scan.sinograms), size, size)
         dual = image.new_zeros(2, *image.shape)
         for done in range(self.options["rounds"]):

@@ -42,6 +42,7 @@ class History:
     validations: list[list[float]] = field(default_factory=list)
     """Pairs of a step and the PSNR there."""
     validated_share: float = 0
+    validation_seconds: float = 0
 
     @property
     def best_psnr_db(self) -> float | None:
@@ -176,13 +177,22 @@ class _Run:
                 )
             if failures:
                 continue
-            due = self._share() >= history.validated_share + 1 / VALIDATIONS and history.steps >= 20
-            if due or self._share() >= 1:
+            validate = self._share() >= 1 or self._validation_is_due()
+            if validate:
                 self._validate()
-            if due or self._share() >= 1 or history.seconds > saved_at + CHECKPOINT_SECONDS:
+            if validate or history.seconds > saved_at + CHECKPOINT_SECONDS:
                 self.save_checkpoint()
                 saved_at = history.seconds
         progress(1, 1, f"step {history.steps}")
+
+    def _validation_is_due(self) -> bool:
+        """At each eighth of the budget, as long as that takes under a tenth of the time."""
+        history = self.history
+        return (
+            history.steps >= 20
+            and self._share() >= history.validated_share + 1 / VALIDATIONS
+            and history.validation_seconds < history.seconds / 10
+        )
 
     def _validate(self) -> None:
         history = self.history
@@ -190,7 +200,9 @@ class _Run:
         if self._rank:
             return
         if self._validation is not None:
+            began = time.monotonic()
             score, best = self._validation.psnr_db(self._model.network), history.best_psnr_db
+            history.validation_seconds += time.monotonic() - began
             if not math.isfinite(score):
                 return
             history.validations.append([history.steps, score])

@@ -1,0 +1,56 @@
+import pytest
+import torch
+
+from gloredi.ct.geometry import Geometry
+from gloredi.ct.projector import Projector
+from gloredi.ct.scan import Scan
+from gloredi.networks.consistency import STEP_CONTROLS, Consistency
+from gloredi.networks.fourier import SpectralTransform
+from gloredi.networks.model import NETWORKS
+from support.phantoms import disc
+
+
+def scan_of(image, views, widths=float("inf")):
+    projector = Projector(Geometry.covering(image.shape[-1], views, widths * image.shape[-1]))
+    return Scan.simulated(projector, projector.project(image), 1, None, [])
+
+
+def count(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def test_the_papers_network_has_the_papers_parameters():
+    network = NETWORKS["gloredi"]()
+    assert (count(network.encoder), count(network.decoder)) == (5_032_768, 1_703_809)
+    assert count(network) == count(NETWORKS["gloredi"](5, 4)) == 6_736_577
+
+
+def test_the_baselines_have_their_published_sizes():
+    assert count(NETWORKS["fbpconvnet"]()) == pytest.approx(34.5e6, rel=0.01)
+    assert count(NETWORKS["ddnet"]()) == pytest.approx(0.56e6, rel=0.02)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_weight_of_every_network_learns_at_an_odd_size(name):
+    network = NETWORKS[name]()
+    image = network(scan_of(torch.rand(2, 37, 37), 9))
+    assert image.shape == (2, 37, 37)
+    image.square().sum().backward()
+    assert [key for key, value in network.named_parameters() if value.grad is None] == []
+
+
+def test_spectral_transform_is_the_papers_formula():
+    layer, x = SpectralTransform(8, normalise=True).eval(), torch.randn(2, 8, 6, 7)
+    a = layer.reduce(x)
+    spectrum = torch.fft.rfft2(a, norm="ortho")
+    mixed = layer.mix(torch.stack([spectrum.real, spectrum.imag], 2).flatten(1, 2))
+    b = torch.fft.irfft2(torch.complex(mixed[:, 0::2], mixed[:, 1::2]), (6, 7), norm="ortho")
+    assert torch.allclose(layer(x), layer.expand(a + b), atol=1e-5)
+
+
+@pytest.mark.parametrize("widths", [float("inf"), 4.2, 0.78])
+@pytest.mark.parametrize("views", [2, 9, 18, 72, 720])
+def test_consistency_steps_converge_at_any_view_count(views, widths):
+    scan = scan_of(torch.from_numpy(disc(64, 28, 2, 1))[None], views, widths)
+    image, _ = Consistency(scan).steps(torch.zeros(1, 64, 64), torch.zeros(1, 12, STEP_CONTROLS))
+    assert (scan.projector.project(image) - scan.sinograms).norm() < 0.02 * scan.sinograms.norm()

@@ -1,0 +1,48 @@
+"""The shipped weights on the bundled slice, which they were not trained on."""
+
+import numpy as np
+import pytest
+
+from gloredi.io.volumes import SAMPLE, read_volume
+from gloredi.pipeline import process
+from gloredi.settings import Settings
+from support.phantoms import disc
+
+
+def run(**options):
+    return process(read_volume(SAMPLE), Settings.of(**options))
+
+
+def psnr(result, method):
+    return result.metrics[method]["wide"]["psnr_db"]
+
+
+@pytest.mark.parametrize(
+    ("options", "least_db"),
+    [
+        ({"views": 18}, 35),
+        ({"views": 72}, 43),
+        ({"views": 36, "geometry": "fan"}, 37),
+        ({"views": 36, "geometry": "paper", "size": 256}, 38),
+        ({"views": 36, "geometry": "paper", "size": 256, "model": "gloredi"}, 30),
+        ({"views": 36, "geometry": "paper", "size": 256, "model": "tv"}, 35),
+    ],
+)
+def test_quality(options, least_db):
+    assert psnr(run(**options), "gloredi") > least_db
+
+
+@pytest.mark.parametrize("photons", [1e4, None])
+@pytest.mark.parametrize("views", [9, 720])
+def test_the_default_model_beats_fbp_at_the_corners_of_its_range(views, photons):
+    result = run(views=views, photons=photons, size=256)
+    assert psnr(result, "gloredi") > psnr(result, "fbp")
+
+
+def test_the_livers_mean_is_within_3_hu():
+    result, liver = run(), disc(512, 20, -115, 25) == 1
+    reference, student = (
+        volume.stack().hu[0][liver] for volume in (result.reference, result.gloredi)
+    )
+    assert reference.std() < 25
+    assert abs(np.mean(student - reference)) < 3

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import scipy.fft
+import torch
+
+from gloredi.training.losses import band_vectors, contrastive_loss, directional_loss, pixel_loss
+from gloredi.training.soap import Soap
+
+rng = np.random.default_rng(0)
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def tensor(array):
+    return torch.tensor(array, dtype=torch.float32)
+
+
+def test_pixel_loss():
+    target = rng.uniform(0, 5, (2, 6, 6))
+    image = target + rng.normal(0, 0.1, target.shape)
+    error = np.interp(image, [-9, 3, 13], [-9, 3, 4]) - np.interp(target, [-9, 3, 13], [-9, 3, 4])
+    weight = np.where((target > 0.8) & (target < 1.3), 3, 1)
+    rmse, mae = np.sqrt((error**2).mean((1, 2)) + 9e-6), (weight * abs(error)).mean((1, 2)) + 0.002
+    assert pixel_loss(tensor(image), tensor(target)).item() == pytest.approx(
+        np.log(rmse * mae).mean() / 2, rel=1e-4
+    )
+
+
+def test_directional_loss_takes_a_cosine_at_each_position():
+    s, t = rng.normal(size=(2, 2, 5, 3, 3))
+    cosines = [unit(s[b, :, i, j]) @ unit(t[b, :, i, j]) for b, i, j in np.ndindex(2, 3, 3)]
+    assert directional_loss(tensor(s), tensor(t)).item() == pytest.approx(
+        1 - np.mean(cosines), rel=1e-5
+    )
+
+
+@pytest.mark.parametrize(("band", "kept"), [((0.2, 0.5), slice(13, 33)), ((0, 1), slice(None))])
+def test_band_is_the_supplements_square_of_the_dct(band, kept):
+    latent = rng.normal(size=(2, 3, 64, 64))
+    expected = unit(
+        scipy.fft.dctn(latent, axes=(2, 3), norm="ortho")[:, :, kept, kept].reshape(2, -1)
+    )
+    assert np.allclose(band_vectors(tensor(latent), band), expected, atol=1e-5)
+
+
+def test_contrastive_loss_anchors_on_students_and_teachers_only():
+    pool = unit(rng.normal(size=(3 + 3 + 4, 8)))
+    terms = []
+    for anchor in range(6):
+        scores = np.exp(pool @ pool[anchor] / 0.07)
+        terms.append(-np.log(scores[(anchor + 3) % 6] / np.delete(scores, anchor).sum()))
+    ours = contrastive_loss(tensor(pool[:3]), tensor(pool[3:6]), tensor(pool[6:]))
+    assert ours.item() == pytest.approx(np.mean(terms), rel=1e-4)
+
+
+def test_soap_beats_adam_where_inputs_are_correlated():
+    def final_loss(make_step):
+        torch.manual_seed(0)
+        layer, truth = torch.nn.Conv2d(4, 4, 3), torch.nn.Conv2d(4, 4, 3).requires_grad_(False)
+        step = make_step(layer)
+        for done in range(300):
+            x = torch.randn(2, 1, 1, 1) + 0.05 * torch.randn(2, 4, 8, 8)
+            loss = (layer(x) - truth(x)).square().mean()
+            loss.backward()
+            step(0.02 * (1 - done / 300))
+        return loss.item()
+
+    def adam(layer):
+        optimiser = torch.optim.Adam(layer.parameters())
+
+        def step(rate):
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+            optimiser.zero_grad()
+
+        return step
+
+    assert final_loss(lambda layer: Soap(layer.parameters()).step) < final_loss(adam) / 10

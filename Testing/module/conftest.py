@@ -1,0 +1,43 @@
+import sys
+
+import pytest
+
+import host
+
+application = host.start()
+
+import slicer  # noqa: E402
+
+from host.user import User  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def module():
+    widget = application.openModule()
+    yield widget
+    application.closeModule(widget)
+
+
+@pytest.fixture(autouse=True)
+def app(monkeypatch):
+    """An empty scene. An exception in a slot or an observer, which Qt only prints, fails the test."""
+    raised = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
+    slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode").SetViewArrangement(2)
+    yield application
+    slicer.mrmlScene.Clear(0)
+    application.processEvents()
+    if raised:
+        raise raised[0]
+
+
+@pytest.fixture
+def logic(module):
+    return module.logic
+
+
+@pytest.fixture
+def user(module):
+    person = User(module)
+    person.settle()
+    return person

@@ -1,0 +1,45 @@
+"""Prints one network's seconds per slice, and the bytes that it adds to the peak memory.
+
+Arguments: the architecture, the size, and `plain` (as its authors run it) or `ours`.
+"""
+
+import resource
+import sys
+from typing import Any
+
+import torch
+
+from gloredi.allocator import keep_freed_memory
+from gloredi.ct.geometry import Geometry
+from gloredi.ct.projector import Projector
+from gloredi.ct.scan import Scan
+from gloredi.networks.model import NETWORKS
+from measuring import DEVICE, seconds
+
+
+def peak_bytes() -> int:
+    if DEVICE.torch.type == "cuda":
+        return torch.cuda.max_memory_allocated()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+@torch.no_grad()
+def main(architecture: str, size: int, plain: bool) -> None:
+    projector = Projector(Geometry.covering(size, 72), DEVICE.torch)
+    image = torch.rand(1, size, size, device=DEVICE.torch)
+    scan = Scan.simulated(projector, projector.project(image), 1, None, [])
+    before = peak_bytes()
+    network: Any = NETWORKS[architecture]().eval().to(DEVICE.torch)
+    if plain:
+        duration = seconds(lambda: network.decoder.layers(network.encoder.layers(image[None])), 5)
+    else:
+        keep_freed_memory()
+        network.prepare_for_use(DEVICE.torch)
+        duration = seconds(lambda: network(scan), 5)
+    print(duration, peak_bytes() - before)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3] == "plain")
