@@ -70,12 +70,4 @@ def child(*arguments: object, **environment: str) -> tuple[float, int, str]:
 @cache
 def baseline() -> float:
     """The paper's network alone on one 512x512 slice: eager, float32, in a process of its own."""
-    return float(
-        child(
-            Path(__file__).with_name("network_alone.py"),
-            "gloredi",
-            512,
-            "plain",
-            GLOREDI_FLOAT32="1",
-        )[2].split()[0]
-    )
+    return float(child(Path(__file__).with_name("network_alone.py"), "baseline", 512)[2].split()[0])

@@ -1,11 +1,11 @@
 """Prints one network's seconds per slice, and the bytes that it adds to the peak memory.
 
-Arguments: the architecture, the size, and `plain` (as its authors run it) or `ours`.
+Arguments: an architecture or `baseline`, and the size.
 """
 
 import resource
 import sys
-from typing import Any
+from functools import partial
 
 import torch
 
@@ -15,6 +15,7 @@ from gloredi.ct.projector import Projector
 from gloredi.ct.scan import Scan
 from gloredi.networks.model import NETWORKS
 from measuring import DEVICE, seconds
+from paper_baseline import PaperBaseline
 
 
 def peak_bytes() -> int:
@@ -26,20 +27,20 @@ def peak_bytes() -> int:
 
 
 @torch.no_grad()
-def main(architecture: str, size: int, plain: bool) -> None:
+def main(architecture: str, size: int) -> None:
     projector = Projector(Geometry.covering(size, 72), DEVICE.torch)
     image = torch.rand(1, size, size, device=DEVICE.torch)
     scan = Scan.simulated(projector, projector.project(image), 1, None, [])
     before = peak_bytes()
-    network: Any = NETWORKS[architecture]().eval().to(DEVICE.torch)
-    if plain:
-        duration = seconds(lambda: network.decoder.layers(network.encoder.layers(image[None])), 5)
+    if architecture == "baseline":
+        duration = seconds(partial(PaperBaseline().eval().to(DEVICE.torch), image[None]), 5)
     else:
         keep_freed_memory()
+        network = NETWORKS[architecture]()
         network.prepare_for_use(DEVICE.torch)
         duration = seconds(lambda: network(scan), 5)
     print(duration, peak_bytes() - before)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), sys.argv[3] == "plain")
+    main(sys.argv[1], int(sys.argv[2]))

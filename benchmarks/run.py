@@ -213,9 +213,7 @@ def others() -> Iterator[Row]:
 
 def architectures() -> Iterator[Row]:
     for name in NETWORKS:
-        duration, peak = child(Path(__file__).with_name("network_alone.py"), name, 256, "ours")[
-            2
-        ].split()
+        duration, peak = child(Path(__file__).with_name("network_alone.py"), name, 256)[2].split()
         yield Row(f"`{name}` alone at 256x256", f"{ms(float(duration))}, {int(peak) / 1e6:.0f} MB")
 
 

@@ -35,7 +35,7 @@ class Preview:
             return
         try:
             index = logic.views.sliceIndex(source)
-            options = parameters.options() | {"slices": (index, index)}
+            options: dict[str, Any] = parameters.options() | {"slices": (index, index)}
             wish = contentStamp(source), options, parameters["errorMap"], parameters.node("result")
             if wish == self._wish:
                 return

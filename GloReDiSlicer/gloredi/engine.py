@@ -96,7 +96,7 @@ class Engine:
 
     def projector(self, geometry: Geometry) -> Projector:
         key = geometry, self.device.torch
-        _projectors[key] = _projectors.pop(key, None) or Projector(*key)
+        _projectors[key] = _projectors.pop(key) if key in _projectors else Projector(*key)
         while len(_projectors) > 1 and (
             len(_projectors) > 8
             or sum(kept.views * kept.size**2 for kept, _ in _projectors) > _KEPT_PROJECTOR_PIXELS
@@ -155,6 +155,5 @@ def engines_for(settings: Settings, views: int | Sequence[int]) -> list[Engine]:
 def _placed_model(name: str, stamp: object, device: torch.device) -> Model:
     """Loaded once, and again when the file's `stamp` changes."""
     model = load_model(name)
-    model.network.place(device)
-    model.network.eval()
+    model.network.prepare_for_use(device)
     return model

@@ -191,7 +191,7 @@ class Volume:
                 indices[..., axis] -= np.interp(indices[..., 0], nominal[:, 0], drift)
         return indices
 
-    def locate(self, point_lps: Sequence[float]) -> tuple[int, float, float]:
+    def locate(self, point_lps: Sequence[float] | np.ndarray) -> tuple[int, float, float]:
         """The axial slice that holds a point, and the point's row and column in its stack."""
         indices = self.indices(np.array(point_lps, float))
         shape = np.array(self.voxels.shape)

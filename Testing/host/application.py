@@ -113,7 +113,6 @@ class Application:
         parent.resize(470, 700)
         parent.show()
         widget.enter()
-        slicer.util.getModuleLogic = lambda name: {"GloReDiSlicer": widget.logic}[name]
         return widget
 
     def closeModule(self, widget):

@@ -20,7 +20,7 @@ def module():
 
 @pytest.fixture(autouse=True)
 def app(monkeypatch):
-    """An empty scene. An exception in a slot or an observer, which Qt only prints, fails the test."""
+    """An empty scene. An exception in a slot or observer, which is only printed, fails the test."""
     raised = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
     slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode").SetViewArrangement(2)

@@ -145,7 +145,8 @@ def launcher(logic, tmp_path):
         (tmp_path / "sitecustomize.py").write_text(f"import sys\n{startup}")
         path = tmp_path / "my python"
         path.write_text(
-            f"#!/bin/sh\nprintf 'gr\\374\\337e\\n'\nPYTHONPATH='{tmp_path}' '{sys.executable}' \"$@\"\n"
+            f"#!/bin/sh\nprintf 'gr\\374\\337e\\n'\n"
+            f"PYTHONPATH='{tmp_path}' '{sys.executable}' \"$@\"\n"
         )
         path.chmod(0o755)
         logic.setWorkerPython(path)

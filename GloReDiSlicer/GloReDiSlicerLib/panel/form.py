@@ -25,6 +25,9 @@ class Form:
         finally:
             self.isPaused = False
 
+    def onLoad(self, loader: Callable[[], None]) -> None:
+        self._loaders.append(loader)
+
     def bind(
         self, name: str, signals: list[Any], read: Callable[[], Any], write: Callable[[Any], None]
     ) -> None:
@@ -33,9 +36,13 @@ class Form:
                 self._parameters[name] = read()
                 self._onEdit(name)
 
+        def load() -> None:
+            if read() != self._parameters[name]:  # or a refresh would undo what is being typed
+                write(self._parameters[name])
+
         for signal in signals:
             signal.connect(edited)
-        self._loaders.append(lambda: write(self._parameters[name]))
+        self.onLoad(load)
 
     def number(self, name: str, widget: Any) -> Any:
         self.bind(
@@ -51,7 +58,7 @@ class Form:
         return widget
 
     def text(self, name: str, widget: Any) -> Any:
-        self.bind(name, [widget.editingFinished], lambda: widget.property("text"), widget.setText)
+        self.bind(name, [widget.textChanged], lambda: widget.property("text"), widget.setText)
         return widget
 
     def choice(
@@ -79,5 +86,5 @@ class Form:
                 self._onEdit(role)
 
         selector = named(desktop.nodeSelector(nodeTypes, edited), role, tip)
-        self._loaders.append(lambda: selector.setCurrentNode(self._parameters.node(role)))
+        self.onLoad(lambda: selector.setCurrentNode(self._parameters.node(role)))
         return selector

@@ -64,6 +64,7 @@ class SettingsSection:
             controls.spinBox("lastSlice", _("The last slice."), 0, MAX_SLICES),
         ]
         signals = [self._allSlices.toggled, *(box.valueChanged for box in self._range)]
+        bound.onLoad(self._fitRange)
         bound.bind("slices", signals, self._readSlices, self._writeSlices)
         form.addRow(_("Slices:"), controls.row(self._allSlices, *self._range))
 
@@ -104,13 +105,20 @@ class SettingsSection:
 
     def _writeSlices(self, slices: list[int] | None) -> None:
         self._allSlices.setChecked(slices is None)
+        for box, value in zip(self._range, slices or (), strict=False):
+            box.setValue(value)
+
+    def _fitRange(self) -> None:
+        slices = self._logic.parameters["slices"]
         try:
             last = volumeOf(self._logic.parameters.node("input")).slice_count - 1
         except GloReDiError:
             last = 0
-        for box, value in zip(self._range, slices or (0, last), strict=True):
-            box.setMaximum(max(last, value))
-            box.setValue(value)
+        for box, end in zip(self._range, slices or (0, last), strict=True):
+            if box.property("maximum") != max(last, end):
+                box.setMaximum(max(last, end))
+            if slices is None:
+                box.setValue(end)
 
     def _changePython(self) -> None:
         if self._python.path != desktop.userSetting("WorkerPython"):

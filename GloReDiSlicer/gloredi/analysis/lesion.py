@@ -71,7 +71,8 @@ def lesion_test(
     around = tuple(slice(indices.min(), indices.max() + 1) for indices in near)
     if not core.any() or ring.sum() < 2:
         raise GloReDiError("The lesion does not fit in the slice. Move it, or make it smaller.")
-    rows, images = [], []
+    rows: list[dict[str, Any]] = []
+    images = []
 
     def add(method: str, view_count: int | None, hu: np.ndarray) -> None:
         contrast, noise = float((hu[0] - hu[1])[core].mean()), float(hu[0][ring].std())

@@ -40,7 +40,7 @@ def _rows(result: Result, labels: Volume, names: Mapping[int, str]) -> list[dict
     volumes = result.volumes()
     counts = np.zeros(MAX_LABELS, np.int64)
     sums = {image: np.zeros((3, MAX_LABELS)) for image in volumes}
-    rows, columns = np.indices(reference.voxels.shape[1:])
+    rows, columns = np.ogrid[: reference.voxels.shape[1], : reference.voxels.shape[2]]
     plane = columns[..., None] * reference.affine[:3, 0] + rows[..., None] * reference.affine[:3, 1]
     for k, origin in enumerate(reference.slice_origins()):
         found = _labels_at(labels, plane + origin)

@@ -142,8 +142,8 @@ def survey(files: Iterable[Path]) -> Survey:
                 found.unplaced.add(file)
     for candidates in by_uid.values():
         stacks = [stack for series in candidates for stack in _phases(series)]
-        for number, stack in enumerate(stacks, 1):
-            stack.uid += f"#{number}" if len(stacks) > 1 else ""
+        for place, stack in enumerate(stacks, 1):
+            stack.uid += f"#{place}" if len(stacks) > 1 else ""
         found.series += stacks
     return found
 

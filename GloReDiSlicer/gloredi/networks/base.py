@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from gloredi.ct.scan import Scan
+from gloredi.networks.inference import fold_normalisation, use_winograd
+from gloredi.networks.precision import convolution_dtype
 
 
 class Encoding(NamedTuple):
@@ -33,3 +35,10 @@ class Network(nn.Module):
     def place(self, device: torch.device) -> None:
         """Move to `device`, in the memory order in which convolutions are fastest."""
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def prepare_for_use(self, device: torch.device) -> None:
+        """Make it as fast as it can be on `device`. It can then no longer be trained or saved."""
+        fold_normalisation(self.eval())
+        if device.type == "cpu" and convolution_dtype(device) is torch.float32:
+            use_winograd(self)
+        self.place(device)

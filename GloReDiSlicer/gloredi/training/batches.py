@@ -72,12 +72,12 @@ class Batches:
             pixels_mm.append(pixel_mm * len(hu) / size * field**0.4)
             photons.append(self._photons(rng) * share)
         target = torch.stack(images)
-        pixel_mm, dose = (target.new_tensor(v)[:, None, None] for v in (pixels_mm, photons))
+        pixels, dose = (target.new_tensor(v)[:, None, None] for v in (pixels_mm, photons))
         scans = []
         for projector in slot.projectors:
             sinograms = projector.project(target, Kernel.EXACT)
             seeds = rng.integers(2**31, size=(len(target), 1)).tolist()
-            scan = Scan.simulated(projector, sinograms, pixel_mm, dose, seeds)
+            scan = Scan.simulated(projector, sinograms, pixels, dose, seeds)
             scans.append(replace(scan, whole_size=slot.whole_size))
         return Batch(target, scans[0], scans[1] if len(scans) > 1 else None)
 

@@ -171,10 +171,7 @@ class _Run:
             history.steps += 1
             history.seconds = exchanged(time.monotonic() - began)[0]
             if failures == FAILURES_IN_A_ROW or (failures and self._share() >= 1):
-                raise GloReDiError(
-                    f"Training stopped at step {history.steps}: the loss is not finite. The best "
-                    "model and the last checkpoint are kept. Start again with a lower --rate."
-                )
+                raise self._diverged()
             if failures:
                 continue
             validate = self._share() >= 1 or self._validation_is_due()
@@ -184,6 +181,12 @@ class _Run:
                 self.save_checkpoint()
                 saved_at = history.seconds
         progress(1, 1, f"step {history.steps}")
+
+    def _diverged(self) -> GloReDiError:
+        return GloReDiError(
+            f"Training stopped at step {self.history.steps}: the loss is not finite. The best "
+            "model and the last checkpoint are kept. Start again with a lower --rate."
+        )
 
     def _validation_is_due(self) -> bool:
         """At each eighth of the budget, as long as that takes under a tenth of the time."""
@@ -204,7 +207,7 @@ class _Run:
             score, best = self._validation.psnr_db(self._model.network), history.best_psnr_db
             history.validation_seconds += time.monotonic() - began
             if not math.isfinite(score):
-                return
+                raise self._diverged()
             history.validations.append([history.steps, score])
             if best is not None and score <= best:
                 return

@@ -190,7 +190,7 @@ def test_an_existing_model_and_the_starting_one_are_safe(cli, refused, scans, tm
     assert "not in both" in refused("train", scans, "-o", output, "--steps", 1, "--minutes", 1)
 
 
-BARE_SERVER = "sys.modules.update(dict.fromkeys(['SimpleITK', 'pydicom', 'nibabel', 'matplotlib', 'PIL', 'scipy']))"
+BARE_SERVER = "sys.modules |= dict.fromkeys('SimpleITK pydicom nibabel matplotlib PIL'.split())"
 
 
 def test_prepared_slices_train_with_no_imaging_library(prepared, tmp_path):

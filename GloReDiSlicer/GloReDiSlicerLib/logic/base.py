@@ -1,0 +1,100 @@
+"""The worker behind the logic: its jobs, its status and its installation."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import slicer
+from slicer.i18n import tr as _
+
+from gloredi.errors import GloReDiError
+from gloredi.progress import Progress
+from gloredi.settings import MODELS, Settings
+from GloReDiSlicerLib import desktop
+from GloReDiSlicerLib.job import Job, blocking
+from GloReDiSlicerLib.observers import Observers
+from GloReDiSlicerLib.parameters import Parameters
+from GloReDiSlicerLib.views import Views
+from GloReDiSlicerLib.workerClient import WorkerClient
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+
+def absolutePath(path: str | Path) -> str:
+    """The worker keeps the folder it was started in, whatever Slicer's is now."""
+    if not os.fspath(path).strip():
+        raise GloReDiError(_("A path is empty. Choose a file or folder for it."))
+    return str(Path(path).expanduser().absolute())
+
+
+def modelName(name: str | Path) -> str:
+    return str(name) if name in MODELS else absolutePath(name)
+
+
+def settingsOf(options: Json) -> Settings:
+    settings = Settings.of(**options)
+    return settings.but(model=modelName(settings.model))
+
+
+class BaseLogic:
+    getParameterNode: Callable[[], Any]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.worker = WorkerClient()
+        self.parameters = Parameters(self.getParameterNode)
+        self.views = Views(self.parameters)
+        desktop.onQuit(self.close)
+
+    def close(self) -> None:
+        """End the worker, which frees its memory. The next job starts another."""
+        self.worker.stop()
+        self.views.unlinkWindows()
+
+    def _submit(
+        self,
+        name: str,
+        prepare: Callable[[Path], Json],
+        finish: Callable[[Any, Path], T] = lambda reply, _folder: reply,
+        progress: Progress | None = None,
+        source: Any = None,
+    ) -> Job[T]:
+        """A job with a `source` node is cancelled when that leaves the scene."""
+        job = Job(self.worker, name, prepare, finish, progress)
+        if source is not None:
+            scene, observers = slicer.mrmlScene, Observers()
+            if source.GetScene() is None:
+                raise GloReDiError(_("The volume is not in the scene. Add it first."))
+            observers.add(scene, scene.StartCloseEvent, job.cancel)
+            observers.add(
+                scene, scene.NodeRemovedEvent, lambda: None if source.GetScene() else job.cancel()
+            )
+            job.onChange(lambda job: observers.clear() if job.isDone else None)
+        self.worker.submit(job)
+        return job
+
+    def startStatus(self, **options: Any) -> Job[Json]:
+        """The worker's device and simulator, or its `problem` and `missing` packages."""
+        wanted = settingsOf(options).options()
+        return self._submit(
+            "status", lambda _folder: {k: wanted[k] for k in ("device", "simulator", "geometry")}
+        )
+
+    status = blocking(startStatus)
+
+    def installRequirements(self) -> None:
+        """Download and install what Slicer's own Python lacks."""
+        missing = self.status()["missing"]
+        if missing and self.worker.python != desktop.ownPython():
+            message = _("Install these into the worker's Python yourself: {packages}")
+            raise GloReDiError(message.format(packages=" ".join(missing)))
+        if missing:
+            self.worker.stop()
+            desktop.install(missing)
+
+    def setWorkerPython(self, path: str | Path | None) -> None:
+        """None stands for Slicer's own. It is a setting of the application, never of a scene."""
+        desktop.setUserSetting("WorkerPython", absolutePath(path) if path else "")
+        self.worker.stop()
