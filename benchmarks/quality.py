@@ -8,6 +8,7 @@ SERIES is an abdominal CT that was not trained on, and X Y Z a point of its live
 import sys
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from pydicom.data import get_testdata_file
@@ -27,7 +28,7 @@ def corners() -> None:
     body = read_volume(SAMPLE)
     rows, columns = np.ogrid[:512, :512]
     rods = (np.hypot(rows - 150, columns - 235) < 5) | (np.hypot(rows - 150, columns - 295) < 5)
-    scans = {
+    scans: dict[str, tuple[Volume, dict[str, Any]]] = {
         "Abdomen": (body, {}),
         "Abdomen, fan": (body, {"geometry": "fan"}),
         "Abdomen, paper": (body, {"geometry": "paper"}),

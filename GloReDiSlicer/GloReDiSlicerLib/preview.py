@@ -31,6 +31,8 @@ class Preview:
         """Bring the open views in line with the panel's input and settings."""
         logic, parameters = self._logic, self._logic.parameters
         source = parameters.node("input")
+        if source is None or not logic.views.isOpen:
+            self.clear()
         if source is None or not logic.views.isOpen or self.job is not None:
             return
         try:
@@ -41,7 +43,7 @@ class Preview:
                 return
             self._wish, self.error = wish, ""
             result = logic.result()
-            if result and result.input is source and _answers(result, options, index):
+            if result and _answers(result, options, index):
                 logic.refreshViews(result)
                 self.clear(forget=False)
             else:
@@ -96,6 +98,7 @@ class Preview:
                 error = errorVolume(volumes[method], reference)
                 styleAsError(self._fill(f"{method}Error", _("Preview: error"), error, source))
         self.report = report
+        self._logic.views.open(source)
         self.refreshViews()
         self._logic.views.showTable(None)
         self._logic.views.showChart(None)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from gloredi.report import COLUMNS, METHODS, REPORT_VERSION, Result, image_title
 from gloredi.settings import Acquisition
 from gloredi.volume import Volume
 from GloReDiSlicerLib.tableNodes import addChart, addTable
-from GloReDiSlicerLib.volumeNodes import fileBeside, fillNode, volumeOf
+from GloReDiSlicerLib.volumeNodes import contentStamp, fileBeside, fillNode, volumeOf
 
 REPORT = "GloReDi.Report"
 OURS = "GloReDi.Settings"
@@ -58,10 +59,26 @@ class ResultNodes:
         nodes = {role: student.GetNodeReference(f"GloReDi.{role}") for role in _ROLES}
         return cls(gloredi=student, report=report, **nodes)
 
+    @property
+    def isCurrent(self) -> bool:
+        """Whether its volumes are all there, and the input still has the voxels and grid it had."""
+        nodes = self.input, self.reference, self.fbp, self.gloredi
+        if any(
+            node is None or node.GetScene() is None or not node.GetImageData() for node in nodes
+        ):
+            return False
+        made = (
+            self.report["input"]["sha256"],
+            self.settings["slices"] and tuple(self.settings["slices"]),
+        )
+        return _matches(contentStamp(self.input), contentStamp(self.gloredi), *made)
+
     def volumes(self, convert: Any = volumeOf) -> Result:
         """The engine's form of this result, with a reference of just the slices that were run."""
-        if None in (self.input, self.reference, self.fbp) or self.gloredi.GetScene() is None:
-            raise GloReDiError(_("A volume of this result has been deleted. Run it again."))
+        if not self.isCurrent:
+            raise GloReDiError(
+                _("A volume of this result has been changed or deleted. Run it again.")
+            )
         reference = convert(self.reference)
         if self.reference is self.input:
             slices = self.report["settings"]["slices"]
@@ -70,6 +87,21 @@ class ResultNodes:
         if not reference.voxels.shape == fbp.voxels.shape == student.voxels.shape:
             raise GloReDiError(_("A volume of this result has been resized. Run it again."))
         return Result(reference, fbp, student, self.report)
+
+
+@lru_cache(maxsize=8)
+def _matches(source: tuple[Any, ...], student: tuple[Any, ...], sha256: str, slices: Any) -> bool:
+    """Of two nodes' content stamps, so that the voxels are read again only after a change."""
+    volume, output = (
+        volumeOf(slicer.mrmlScene.GetNodeByID(stamp[0])) for stamp in (source, student)
+    )
+    if slices and slices[1] >= volume.slice_count:
+        return False
+    expected = volume.with_stack(output.stack().hu, slices)
+    return (
+        np.allclose(expected.affine, output.affine, atol=0.01)
+        and volume.stack(slices).sha256() == sha256
+    )
 
 
 def _addVolume(title: str, volume: Volume, source: Any, settings: dict[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """Between Slicer's volume nodes and the engine's `Volume`."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,8 @@ def ctOf(node: Any, plausible: bool) -> Volume:
 def contentStamp(node: Any) -> tuple[Any, ...]:
     """Changes with the voxels or their places."""
     image = node.GetImageData()
-    return node.GetID(), image and image.GetMTime(), node.GetSpacing(), node.GetOrigin()
+    grid = image and volumeOf(node).affine.tobytes()
+    return node.GetID(), image and image.GetMTime(), grid, node.GetTransformNodeID()
 
 
 def fillNode(node: Any, volume: Volume, source: Any) -> None:
@@ -108,14 +110,14 @@ def forExport(node: Any, source: Any) -> Volume:
     A volume from DICOM stays in its frame of reference, so only the grid transform that Slicer
     makes for tilted or uneven slices applies. Any other volume goes where the scene shows it.
     """
-    volume, parent, target = volumeOf(node), node.GetParentTransformNode(), None
+    volume, parent, target = volumeOf(node), source.GetParentTransformNode(), None
     if uids := (source.GetAttribute("DICOM.instanceUIDs") or "").split():
         file = desktop.dicomFile(uids[0])
         if file is None:
             raise GloReDiError(
                 _("The source series is not in the DICOM database. Import it again.")
             )
-        volume = replace(volume, dicom_file=file)
+        volume = replace(volume, dicom_file=file, moved=_hasMoved(source, file))
         isAcquisition = parent is not None and parent.IsA("vtkMRMLGridTransformNode")
         target = parent.GetParentTransformNode() if isAcquisition else parent
     if parent is target:
@@ -132,4 +134,22 @@ def forExport(node: Any, source: Any) -> Volume:
         raise GloReDiError(
             _("The parent transform bends the slices. Harden it on the input, and run again.")
         )
-    return Volume.placed(volume.voxels, axes, points[:, 0], volume.spacing_mm[0], volume.dicom_file)
+    placed = Volume.placed(
+        volume.voxels, axes, points[:, 0], volume.spacing_mm[0], volume.dicom_file
+    )
+    return replace(placed, moved=volume.moved)
+
+
+def _hasMoved(source: Any, firstFile: Path) -> bool:
+    """Whether a transform has been hardened on a volume since it came from DICOM."""
+    from gloredi.io.dicom_series import survey
+
+    volume = volumeOf(source)
+    axes = (volume.affine[:3, :2] / volume.spacing_mm[:0:-1]).T.flatten()
+    ends = volume.slice_origins()[[0, -1]]
+    return not any(
+        np.allclose(series.grid.orientation, axes, atol=1e-3)
+        and np.abs(ends - frame.position).max(1).min() < 0.2
+        for series in survey([firstFile]).series
+        for frame in series.frames
+    )

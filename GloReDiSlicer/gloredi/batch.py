@@ -14,7 +14,7 @@ from gloredi.errors import Cancelled, GloReDiError
 from gloredi.files import refuse_existing
 from gloredi.io.cases import Case, find_cases
 from gloredi.io.folders import check_destination
-from gloredi.io.results import REPORT, format_for, read_report, result_names, write_result
+from gloredi.io.results import REPORT, check_result_folder, format_for, read_report, write_result
 from gloredi.io.tables import write_csv
 from gloredi.pipeline import process
 from gloredi.progress import Progress, part_of, silent
@@ -91,10 +91,20 @@ class _Batch:
     def _stamp(self, case: Case) -> dict[str, Any]:
         return {"input": case.fingerprint(), "format": self._format}
 
-    def _difference(self, case: Case, views: int, report: dict[str, Any]) -> str | None:
+    def _finished(self, case: Case) -> list[int]:
+        """The view counts that the output holds for a case, whichever batch made them."""
+        reports = (self._output / case.name).glob(f"*-views/{REPORT}")
+        counts = [path.parent.name.removesuffix("-views") for path in reports]
+        return [int(count) for count in counts if count.isdecimal()]
+
+    def _difference(self, case: Case, views: int) -> str | None:
         """How a finished result differs from what this batch would make."""
-        engine = self._engines[views]
-        wanted = json.loads(json.dumps(recorded_settings(engine.settings)))
+        folder, engine = self._folder(case, views), next(iter(self._engines.values()))
+        try:
+            report = read_report(folder)
+        except GloReDiError:
+            return "has a report that cannot be read"
+        wanted = json.loads(json.dumps(recorded_settings(engine.settings) | {"views": views}))
         for name, value in wanted.items():
             if name not in _FREE_SETTINGS and report["settings"].get(name) != value:
                 return f"was made with {name} {report['settings'].get(name)}, not {value}"
@@ -102,26 +112,22 @@ class _Batch:
             return "was made with another model"
         if report.get("batch") != self._stamp(case):
             return "was made from other input files, or in another format"
+        if not all((folder / name).exists() for name in report["files"].values()):
+            return "lacks some of its files"
         return None
 
     def pending(self, case: Case) -> list[int]:
         """The view counts still to do. Refuses to mix results of different settings."""
-        pending = []
-        for views in self._engines:
-            folder = self._folder(case, views)
-            if (folder / REPORT).exists():
-                report = read_report(folder)
-                difference = self._difference(case, views, report)
-                if not all((folder / name).exists() for name in report["files"].values()):
-                    difference = "lacks some of its files"
-                if difference is None:
-                    continue
-                if not self._overwrite:
-                    raise GloReDiError(
-                        f"{folder} {difference}. Choose another folder, or allow --overwrite."
-                    )
-            pending.append(views)
-        return pending
+        kept = []
+        for views in self._finished(case):
+            if (difference := self._difference(case, views)) is None:
+                kept.append(views)
+            elif not self._overwrite:
+                raise GloReDiError(
+                    f"{self._folder(case, views)} {difference}. Choose another folder, or allow "
+                    "--overwrite."
+                )
+        return [views for views in self._engines if views not in kept]
 
     def run(self, case: Case, pending: list[int], progress: Progress) -> list[Outcome]:
         outcomes = [
@@ -132,7 +138,7 @@ class _Batch:
             try:
                 volume = volume or case.read()
                 format, folder = format_for(volume, self._format), self._folder(case, views)
-                check_destination(folder, result_names(format), self._overwrite, case.files)
+                check_result_folder(folder, format, self._overwrite, case.files)
                 result = process(
                     volume, self._engines[views].settings, part_of(progress, done, len(pending))
                 )
@@ -148,20 +154,14 @@ class _Batch:
         return outcomes
 
     def summarise(self, cases: list[Case], outcomes: list[Outcome]) -> None:
-        """Lists every result of these cases in the folder, also those of other view counts."""
+        """Lists every result of these cases and settings, also those of other view counts."""
         failed = {(one.case, one.views): one for one in outcomes if one.status == "failed"}
         rows: list[list[Any]] = [[*outcome] for outcome in failed.values()]
         for case in cases:
-            for path in (self._output / case.name).glob(f"[0-9]*-views/{REPORT}"):
-                report = read_report(path.parent)
-                views = report["settings"]["views"]
-                stale = views in self._engines and self._difference(case, views, report)
-                if (case.name, views) not in failed and not stale:
-                    cells = [
-                        cell
-                        for method in METHODS
-                        for cell in figure_cells(report["metrics"][method])
-                    ]
+            for views in self._finished(case):
+                if (case.name, views) not in failed and self._difference(case, views) is None:
+                    metrics = read_report(self._folder(case, views))["metrics"]
+                    cells = [cell for method in METHODS for cell in figure_cells(metrics[method])]
                     rows.append([case.name, views, "done", "", *cells])
         write_csv(self._output / SUMMARY, [_TITLES, *sorted(rows)])
 

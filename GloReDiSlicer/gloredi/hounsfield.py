@@ -45,7 +45,7 @@ def _why_not_hu(volume: Volume, low: float, high: float) -> str | None:
     # Stored values have their air at 0 and their water at 1024, with or without padding below.
     if share(-1010, -200) < 0.001 and share(874, 1174) > max(0.03, 6 * share(450, 750)):
         return "they seem to be shifted by 1024, with water near 1024"
-    if low < -50:
+    if share(low, -50) > 0.01:
         return None
     flat = (sample[:, 1:] == sample[:, :-1]).mean() > 0.8
     if flat and len(np.unique(sample)) < 200 and not (sample % 1).any():

@@ -63,13 +63,11 @@ def process_stack(stack: Stack, engine: Engine, progress: Progress = silent) -> 
             images[name][part] = _whole_hu(chunk[name])
         return measure(chunk["reference"], [chunk[method] for method in METHODS])
 
-    digest = hashlib.sha256()
     progress(0, count, f"slice 0 of {count}")
     for part, figures in engine.in_chunks(count, geometry, work):
         extend_figures(per_slice, dict(zip(METHODS, figures, strict=True)))
-        digest.update(np.ascontiguousarray(stack.hu[part]).data)
         progress(part.stop, count, f"slice {part.stop} of {count}")
-    source = {"shape": stack.hu.shape, "spacing_mm": stack.spacing_mm, "sha256": digest.hexdigest()}
+    source = {"shape": stack.hu.shape, "spacing_mm": stack.spacing_mm, "sha256": stack.sha256()}
     figures_by_name = {"metrics": mean_figures(per_slice), "per_slice": per_slice}
     return StackResult(images, _report(engine, source, began) | figures_by_name)
 

@@ -55,10 +55,12 @@ def train_model(
             from gloredi.io.training_slices import prepare
 
             draws = recipe.steps and recipe.steps * recipe.batch * ranks
-            if not (resume and prepared.exists()):  # a resumed run keeps the slices it began with
-                skipped = prepare(data, prepared, draws, progress)
+            skipped = prepare(data, prepared, draws, progress, overwrite, resume)
         exchanged(None)
         with closing(SliceCache(prepared)) as cache:
+            patients = [
+                len(set(cache.patients[part])) for part in cache.split(recipe.validation_share)
+            ]
             history = train(cache, output, recipe, resume, progress)
     if rank == 0 and find_spec("matplotlib"):  # a bare server may lack it
         from gloredi.figures.curves import save_curves
@@ -71,6 +73,8 @@ def train_model(
         "minutes": history.seconds / 60,
         "start_psnr_db": scores[0][1] if scores and scores[0][0] == 0 else None,
         "best_psnr_db": history.best_psnr_db,
+        "training_patients": patients[0],
+        "held_out_patients": patients[1],
         "skipped": skipped,
     }
     return summary | {"message": _describe(summary)}
@@ -78,9 +82,11 @@ def train_model(
 
 def _describe(summary: dict[str, Any]) -> str:
     text = f"Trained {summary['steps']} steps in {summary['minutes']:.1f} minutes."
+    text += f" Patients: {summary['training_patients']} to train, "
+    text += f"{summary['held_out_patients']} held out."
     start, best = summary["start_psnr_db"], summary["best_psnr_db"]
     if best is not None:
-        text += f" Held-out patients: {best:.2f} dB"
+        text += f" PSNR on those: {best:.2f} dB"
         if start is not None:
             text += (
                 f", from {start:.2f}"

@@ -1,5 +1,6 @@
 """A CT volume in patient space, and its axial slices. NumPy only, so Slicer can import it."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from gloredi.settings import MAX_SIZE, MAX_SLICES, MAX_VOXELS
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Slicer and NIfTI count towards the right and the front; DICOM and GloReDi the other way."""
-_EVEN_WITHIN_MM = 0.075
+_EVEN_WITHIN_MM = 0.101
 """Some headers round positions to a tenth of a millimetre, which is no uneven spacing."""
 
 
@@ -25,6 +26,12 @@ class Stack(NamedTuple):
     """Between rows, and between columns."""
     numbers: Sequence[int]
     """Each slice's place in its whole volume, which seeds its noise."""
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for one in self.hu:
+            digest.update(np.ascontiguousarray(one).data)
+        return digest.hexdigest()
 
 
 def check_shape(shape: Sequence[int]) -> None:
@@ -49,6 +56,8 @@ class Volume:
     """Where each k's first voxel truly lies, if the slices are unevenly spaced."""
     dicom_file: Path | None = None
     """A file of the source series, whose patient and study an export joins."""
+    moved: bool = False
+    """Whether it has left that series' frame of reference."""
 
     def __post_init__(self) -> None:
         if self.voxels.ndim != 3 or self.voxels.dtype.kind not in "iuf":

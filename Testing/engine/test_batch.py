@@ -85,3 +85,26 @@ def test_two_ranks_share_the_cases(cases, tmp_path):
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("3 done, 0 kept, 0 failed") == 1
     assert [status for *_, status in summary(tmp_path / "out")] == ["done"] * 3
+
+
+def test_odd_cases_are_recorded_and_a_scattered_series_is_one(cli, tmp_path):
+    cases = tmp_path / "cases"
+    write_series(cases / "mr", small_ct(2), Modality="MR")
+    write_series(cases / "report", small_ct(1), Modality="SR")
+    write_series(cases / "unplaced", small_ct(2), [(0, 0), (0, 1)])
+    for number, file in enumerate(write_series(cases / "spread" / "0", small_ct(4))):
+        (cases / "spread" / str(number % 2)).mkdir(exist_ok=True)
+        file.rename(cases / "spread" / str(number % 2) / file.name)
+    (cases / "link.nrrd").symlink_to("gone")
+    assert cli("batch", cases, "-o", tmp_path / "out")[0] == 1
+    statuses = {case: status for case, _, status in summary(tmp_path / "out")}
+    assert statuses == {"link": "failed", "mr": "failed", "spread": "done", "unplaced": "failed"}
+
+
+def test_the_summary_never_mixes_settings(cli, refused, cases, tmp_path):
+    out = tmp_path / "out"
+    cli("batch", cases, "-o", out, "--views", 18)
+    assert "18-views was made with seed 0" in refused("batch", cases, "-o", out, "--seed", 3)
+    (out / "site" / "b" / "18-views" / "report.json").write_text("{")
+    assert cli("batch", cases, "-o", out, "--seed", 3, "--overwrite")[0] == 0
+    assert {views for _, views, _ in summary(out)} == {72}

@@ -250,3 +250,17 @@ def test_evaluate_prints_one_table_of_several_models(cli, root, ct, tmp_path):
 
 def test_python_m_is_the_same_program():
     assert "COMMAND" in python("-m", "gloredi", "--help").stdout
+
+
+def test_overwriting_in_another_format_leaves_nothing_of_the_earlier_result(cli, ct, tmp_path):
+    cli("run", ct, "-o", tmp_path / "out", "--format", "dicom")
+    cli("run", ct, "-o", tmp_path / "out", "--overwrite")
+    assert listing(tmp_path / "out") == FILES
+
+
+def test_evaluate_lists_what_it_leaves_out_and_spares_its_input(cli, refused, ct):
+    sitk.WriteImage(to_itk(small_ct()) > 0, str(ct.with_name("labels.nii")))
+    _, output, errors = cli("evaluate", ct.parent, "--views", 18)
+    assert output.startswith("Scans: 1. Slices: 3.")
+    assert errors.startswith("Left out labels: ")
+    assert "must end in .json" in refused("evaluate", ct.parent, "--json", ct, "--overwrite")

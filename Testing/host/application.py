@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import qt
 import slicer
 from vtk.util.numpy_support import vtk_to_numpy
@@ -97,6 +98,8 @@ class Application:
     def viewImage(self, name):
         """What a slice view shows, as RGB rows from the top."""
         port = self.sliceLogics[name].GetImageDataConnection()
+        if port is None:
+            return np.zeros((VIEW_PIXELS, VIEW_PIXELS, 3), np.uint8)
         port.GetProducer().Update()
         image = port.GetProducer().GetOutputDataObject(0)
         pixels = vtk_to_numpy(image.GetPointData().GetScalars())

@@ -271,6 +271,12 @@ def test_export_joins_the_study_and_follows_the_acquisition_transform(logic, tmp
     assert np.array_equal(image.pixel_array, arrayFromVolume(result.gloredi)[1])
     with pytest.raises(GloReDiError, match="exists"):
         logic.exportDicom(result, tmp_path / "out")
+    assert image.FrameOfReferenceUID == pydicom.dcmread(files[0]).FrameOfReferenceUID
+    node.SetAndObserveTransformNodeID(None)
+    node.SetOrigin(1, 2, 3)
+    logic.exportDicom(logic.process(node, slices=(0, 0)), tmp_path / "moved")
+    moved = pydicom.dcmread(tmp_path / "moved" / "fbp-dicom" / "00001.dcm")
+    assert moved.FrameOfReferenceUID != image.FrameOfReferenceUID
 
 
 def test_export_of_a_plain_volume_goes_where_the_scene_shows_it(logic, tmp_path):

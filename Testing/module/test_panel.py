@@ -379,3 +379,45 @@ def test_every_control_has_a_tooltip(user):
     found = [one for one in named if any(one.inherits(kind) for kind in kinds)]
     assert len(found) > 45
     assert [one.property("objectName") for one in found if not one.property("toolTip")] == []
+
+
+@pytest.mark.parametrize("preview", [True, False])
+def test_another_input_takes_the_views_and_the_earlier_result_steps_back(
+    app, user, applied, preview
+):
+    if not preview:
+        user.click("preview")
+    first = pictures(app)
+    elsewhere = small_ct(3, 128, seed=2)
+    elsewhere.affine[:3, 3] += 300, 0, -400
+    user.choose("input", other := add_volume(elsewhere, "Other"))
+    assert user.logic.views.volumes[0] is other
+    assert (user.logic.views.volumes[2] is not None) == preview
+    assert pictures(app)[0].std() == pytest.approx(first[0].std(), rel=0.1)
+    assert not user["export"].isEnabled()
+    user.choose("input", applied.input)
+    assert np.array_equal(pictures(app), first)
+    assert user["export"].isEnabled()
+
+
+def test_a_result_follows_its_inputs_transform_but_not_an_edit(user, applied):
+    turn_and_shift(applied.input)
+    user.scroll("GloReDiFbp", 0.1)
+    assert applied.gloredi.GetTransformNodeID() == applied.input.GetTransformNodeID()
+    arrayFromVolume(applied.input)[:, 60:70, 30:40] = 900
+    slicer.util.arrayFromVolumeModified(applied.input)
+    user.scroll("GloReDiFbp", 0.1)
+    assert user.logic.result() is None
+    assert user.read("figuresCaption").startswith("Preview")
+    slicer.mrmlScene.RemoveNode(applied.input)
+    user.settle()
+    assert user.panel.preview.report is None
+
+
+def test_replacing_an_export_is_asked_for(user, applied, answer, tmp_path, monkeypatch):
+    answer(tmp_path)
+    user.click("export")
+    for agreed, said in ((False, "Cancelled."), (True, "Exported CT gloredi-dc")):
+        monkeypatch.setattr(desktop, "confirm", lambda _, agreed=agreed: agreed)
+        user.click("export")
+        assert user.read("comparisonMessage").startswith(said)

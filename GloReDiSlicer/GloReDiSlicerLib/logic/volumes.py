@@ -106,8 +106,12 @@ class VolumeLogic(BaseLogic):
         return outcomes, addTable(_("GloReDi batch"), rows)
 
     def result(self, studentNode: Any = None) -> ResultNodes | None:
-        """The result that a student volume belongs to; by default the one last shown."""
-        return ResultNodes.of(studentNode or self.parameters.node("result"))
+        """A student volume's result. By default the last shown, if it is of the panel's input."""
+        if studentNode is not None:
+            return ResultNodes.of(studentNode)
+        result = ResultNodes.of(self.parameters.node("result"))
+        fits = result and result.input is self.parameters.node("input") and result.isCurrent
+        return result if fits else None
 
     def show(
         self,
@@ -136,6 +140,10 @@ class VolumeLogic(BaseLogic):
 
     def refreshViews(self, result: ResultNodes) -> None:
         errors = errorNodes(result) if self.parameters["errorMap"] else None
+        for node in {result.reference, result.fbp, result.gloredi, *(errors or [])} - {
+            result.input
+        }:
+            node.SetAndObserveTransformNodeID(result.input.GetTransformNodeID())
         self.views.show([result.reference, result.fbp, result.gloredi], errors)
         self.views.showTable(result.table)
         self.views.showChart(result.chart)

@@ -1,12 +1,14 @@
 """How the three views are shown, and the figures of what they show."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError
+from gloredi.io.results import REPORT
 from gloredi.report import COLUMNS, METHODS, image_title
 from gloredi.windows import PRESETS
 from GloReDiSlicerLib import desktop
@@ -124,5 +126,7 @@ class ComparisonSection:
         if folder := controls.askPath(
             self.widget, "folder", _("Choose a folder for the three series")
         ):
-            self._logic.exportDicom(result, folder)
-            self.feedback.say(_("Exported to {folder}").format(folder=folder))
+            overwrite = controls.mayReplace(Path(folder, REPORT))
+            self._logic.exportDicom(result, folder, overwrite)
+            text = _("Exported {name}, with FBP and the reference, to {folder}")
+            self.feedback.say(text.format(name=result.gloredi.GetName(), folder=folder))

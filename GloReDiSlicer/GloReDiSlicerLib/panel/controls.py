@@ -1,12 +1,14 @@
 """Qt widgets, made in the ways that PythonQt and PySide6 share."""
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
-from gloredi.errors import GloReDiError
+from gloredi.errors import Cancelled, GloReDiError
+from GloReDiSlicerLib import desktop
 
 
 def named(widget: Any, name: str, tip: str) -> Any:
@@ -88,6 +90,16 @@ def askPath(parent: Any, kind: str, title: str, pattern: str = "") -> str:
     path = dialog.selectedFiles()[0] if dialog.exec_() else ""
     dialog.deleteLater()
     return path
+
+
+def mayReplace(*paths: Path) -> bool:
+    """False if none exists, True if the user agrees; raises `Cancelled` if not."""
+    existing = next((path for path in paths if path.is_file()), None)
+    if existing and not desktop.confirm(
+        _("Replace the earlier result in {path}?").format(path=existing)
+    ):
+        raise Cancelled
+    return existing is not None
 
 
 class PathEdit:

@@ -1,6 +1,7 @@
 """The sections that work on folders of scans: a batch, and training."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import qt
@@ -17,10 +18,14 @@ from GloReDiSlicerLib.panel.runner import Feedback
 from GloReDiSlicerLib.panel.studyWindow import StudyWindow
 
 
+def _leftOut(skipped: list[str]) -> list[str]:
+    return [_("Left out {scan}").format(scan=line) for line in skipped[:10]]
+
+
 class BatchSection:
     def __init__(self, context: Context, window: StudyWindow) -> None:
         self._logic, _form, runner = context
-        self._feedback = Feedback("batch")
+        self._feedback, self._window = Feedback("batch"), window
         self.widget = controls.named(desktop.section(_("Batch over a folder")), "batchSection", "")
         form = controls.form(self.widget)
         self._scans = controls.PathEdit(
@@ -49,7 +54,12 @@ class BatchSection:
             "One table of FBP, total variation, gloredi-dc and the model above. Nothing is written."
         )
         compare = runner.button(
-            "evaluate", _("Compare models"), tip, self._feedback, self._startEvaluation, window.show
+            "evaluate",
+            _("Compare models"),
+            tip,
+            self._feedback,
+            self._startEvaluation,
+            self._showEvaluation,
         )
         form.addRow(controls.row(run, compare))
         self._feedback.addTo(form)
@@ -74,6 +84,10 @@ class BatchSection:
         return self._logic.startEvaluate(
             self._scans.path, models=["tv", MODELS[0], options.pop("model")], **options
         )
+
+    def _showEvaluation(self, study: Study) -> None:
+        self._feedback.say("\n".join(_leftOut(study.record["skipped"])))
+        self._window.show(study)
 
     def _report(self, outcomes: list[dict[str, Any]]) -> None:
         counts = Counter(outcome["status"] for outcome in outcomes)
@@ -128,10 +142,13 @@ class TrainingSection:
 
     def _startTraining(self) -> Job[dict[str, Any]]:
         parameters, new = self._logic.parameters, controls.chosen(self._start)
+        resume, stem = self._resume.isChecked(), self._output.path.removesuffix(".safetensors")
+        earlier = [Path(stem + end) for end in (".safetensors", ".checkpoint", ".slices.npz")]
         return self._logic.startTrain(
             self._scans.path,
             self._output.path,
-            resume=self._resume.isChecked(),
+            resume=resume,
+            overwrite=not resume and controls.mayReplace(*earlier),
             minutes=self._minutes.property("value"),
             variant="E" if self._distil.isChecked() else "N",
             device=parameters["device"],
@@ -140,5 +157,4 @@ class TrainingSection:
 
     def _report(self, summary: dict[str, Any]) -> None:
         self._logic.parameters["model"] = summary["model"]
-        skipped = [_("Left out {scan}").format(scan=line) for line in summary["skipped"][:10]]
-        self._feedback.say("\n".join([summary["message"], *skipped]))
+        self._feedback.say("\n".join([summary["message"], *_leftOut(summary["skipped"])]))

@@ -105,6 +105,8 @@ class Panel:
         if parameters.node("input") is None and self._isEntered:
             self._chooseInput()
         self._form.load()
+        if self._isEntered:
+            self._followInput()
         logic.views.linkWindows()
         wantsPreview = parameters["preview"] and self._isEntered and self._status.isReady
         if wantsPreview and self.runner.job is None:
@@ -115,6 +117,23 @@ class Panel:
         for node in (logic.getParameterNode(), registerLayout(), *logic.views.sliceNodes[:1]):
             if node is not None:
                 self._nodeObservers.add(node, "ModifiedEvent", self._refreshSoon)
+
+    def _followInput(self) -> None:
+        """The open views never show another volume's images, or those of its earlier voxels."""
+        views, source = self._logic.views, self._logic.parameters.node("input")
+        if source is None or source.GetImageData() is None or not views.isOpen:
+            return
+        reference, _fbp, student = views.volumes
+        result, shown = self._logic.result(), ResultNodes.of(student)
+        if reference is not (result.reference if shown and result else source) or (
+            shown and not result
+        ):
+            self.preview.clear()
+            views.show([None, None, None])
+            views.showTable(None)
+            views.showChart(None)
+            self._comparison.feedback.attempt(self._open)
+            self._comparison.feedback.attempt(self._refreshViews)
 
     def _chooseInput(self) -> None:
         """The newest volume that is none of ours."""
@@ -163,7 +182,7 @@ class Panel:
         if self._logic.views.isOpen:
             self._logic.views.close()
             self.preview.clear()
-        elif result is not None and result.input is self._logic.parameters.node("input"):
+        elif result is not None:
             self._logic.show(result)
         else:
             self._open()

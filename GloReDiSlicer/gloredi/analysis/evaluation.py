@@ -38,33 +38,39 @@ def evaluate(
     engines = [engines_for(settings.but(model=model), views) for model in models]
     cases = find_cases(folder)
     per_slice: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
-    slices = done = 0
-    for case in cases:
+    slices, skipped = 0, []
+    runs = [
+        run
+        for same_scan in zip(*engines, strict=True)
+        for run in zip(names, same_scan, strict=True)
+    ]
+    for number, case in enumerate(cases):
         try:
             volume = case.read()
             check_values(volume, settings.check_values)
             stack = volume.stack(settings.slices)
-            for same_scan in zip(*engines, strict=True):
-                for name, engine in zip(names, same_scan, strict=True):
-                    part = part_of(
-                        progress, done, len(cases) * len(engines[0]) * len(models), "scans"
-                    )
-                    figures = process_stack(stack, engine, part).report["per_slice"]
-                    view_count = engine.settings.acquisition.views
-                    if name == names[0]:
-                        extend_figures(per_slice["FBP", view_count], figures["fbp"])
-                    extend_figures(per_slice[name, view_count], figures["gloredi"])
-                    done += 1
+            engines[0][0].geometry(engines[0][0].frame(stack))
         except GloReDiError as error:
-            raise GloReDiError(f"{case.name}: {error}") from error
+            skipped.append(f"{case.name}: {error}")
+            continue
         slices += len(stack.hu)
+        for done, (name, engine) in enumerate(runs, number * len(runs)):
+            part = part_of(progress, done, len(cases) * len(runs), "scans")
+            figures = process_stack(stack, engine, part).report["per_slice"]
+            view_count = engine.settings.acquisition.views
+            if name == names[0]:
+                extend_figures(per_slice["FBP", view_count], figures["fbp"])
+            extend_figures(per_slice[name, view_count], figures["gloredi"])
+    if not slices:
+        raise GloReDiError(f"None of the scans can be used. The first, {skipped[0]}")
     evaluation = {
         "format_version": REPORT_VERSION,
         "settings": {
             k: v for k, v in recorded_settings(settings).items() if k not in ("views", "model")
         },
         "models": {name: own[0].describe() for name, own in zip(names, engines, strict=True)},
-        "cases": len(cases),
+        "cases": len(cases) - len(skipped),
+        "skipped": skipped,
         "slices": slices,
         "rows": [
             {"model": name, "views": view_count, "metrics": mean_figures(figures)}

@@ -9,8 +9,7 @@ from gloredi.analysis.tables import metrics_table
 from gloredi.cli import options as shared
 from gloredi.cli.terminal import is_first_rank, print_table, progress_bar
 from gloredi.hounsfield import check_values
-from gloredi.io.folders import check_destination
-from gloredi.io.results import format_for, result_names, write_result
+from gloredi.io.results import check_result_folder, format_for, write_result
 from gloredi.io.sinograms import read_sinograms
 from gloredi.io.volumes import SAMPLE, read_volume
 from gloredi.report import METHODS, Result
@@ -74,7 +73,7 @@ def run(options: Namespace) -> None:
     check_values(volume, settings.check_values)
     format = format_for(volume, options.format)
     inputs = [options.input, volume.dicom_file]
-    check_destination(options.output, result_names(format), options.overwrite, inputs)
+    check_result_folder(options.output, format, options.overwrite, inputs)
     from gloredi.pipeline import process
 
     with progress_bar() as progress:
@@ -91,9 +90,7 @@ def reconstruct(options: Namespace) -> None:
     settings = shared.settings_of(options)
     sinograms = read_sinograms(options.input)
     format = options.format or "nrrd"
-    check_destination(
-        options.output, result_names(format, METHODS), options.overwrite, [options.input]
-    )
+    check_result_folder(options.output, format, options.overwrite, [options.input], METHODS)
     from gloredi import pipeline
 
     with progress_bar() as progress:

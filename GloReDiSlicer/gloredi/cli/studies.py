@@ -9,7 +9,8 @@ from typing import Any
 from gloredi.analysis.regions import region_figures
 from gloredi.analysis.tables import region_table
 from gloredi.cli import options as shared
-from gloredi.cli.terminal import print_table, progress_bar
+from gloredi.cli.terminal import print_skipped, print_table, progress_bar
+from gloredi.errors import GloReDiError
 from gloredi.files import atomic_file
 from gloredi.hounsfield import check_values
 from gloredi.io.folders import check_destination, staged, write_json
@@ -69,15 +70,18 @@ def add_commands(commands: Any) -> None:
     shared.add_overwrite(parser)
 
 
-def _check_file(path: Path | None, overwrite: bool, *inputs: Path) -> None:
+def _check_file(path: Path | None, suffix: str, overwrite: bool) -> None:
+    """No input ends in `suffix`, so none can be replaced."""
     if path is not None:
-        check_destination(path.parent, [path.name], overwrite, inputs)
+        if path.suffix.lower() != suffix:
+            raise GloReDiError(f"The name must end in {suffix}, and {path.name} does not.")
+        check_destination(path.parent, [path.name], overwrite)
 
 
 def evaluate(options: Namespace) -> None:
     """Compare models and FBP on a folder of scans."""
     settings = shared.settings_of(options)
-    _check_file(options.json, options.overwrite, options.input)
+    _check_file(options.json, ".json", options.overwrite)
     from gloredi.analysis import evaluation
 
     models = getattr(options, "models", [settings.model])
@@ -85,6 +89,7 @@ def evaluate(options: Namespace) -> None:
         figures = evaluation.evaluate(
             options.input, settings, options.view_counts, models, progress
         )
+    print_skipped(figures.pop("skipped"))  # their names stay out of the file
     print(f"Scans: {figures['cases']}. Slices: {figures['slices']}.")
     print_table(figures["table"])
     if options.json is not None:
@@ -138,7 +143,7 @@ def lesion(options: Namespace) -> None:
 
 def regions(options: Namespace) -> None:
     """Mean HU, bias, noise and error inside each label of a label map."""
-    _check_file(options.csv, options.overwrite, options.labels)
+    _check_file(options.csv, ".csv", options.overwrite)
     result = read_result(options.result)
     rows = region_figures(result, [(read_volume(options.labels), {})])
     table = region_table(rows, result.report["settings"]["model"])

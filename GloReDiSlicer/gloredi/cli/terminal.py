@@ -1,6 +1,7 @@
 """Progress bars and tables for a terminal."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -36,6 +37,11 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(share - bar.n)
 
         yield show
+
+
+def print_skipped(lines: Sequence[str]) -> None:
+    for line in lines:
+        print(f"Left out {line}", file=sys.stderr)
 
 
 def print_table(table: Sequence[Sequence[Any]]) -> None:

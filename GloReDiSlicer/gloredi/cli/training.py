@@ -1,6 +1,5 @@
 """The commands that train."""
 
-import sys
 import tempfile
 from argparse import Namespace
 from contextlib import closing
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gloredi.cli import options as shared
-from gloredi.cli.terminal import is_first_rank, print_table, progress_bar
+from gloredi.cli.terminal import is_first_rank, print_skipped, print_table, progress_bar
 from gloredi.errors import GloReDiError
 from gloredi.files import refuse_existing
 from gloredi.settings import GEOMETRIES
@@ -121,11 +120,6 @@ def _recipe_of(options: Namespace) -> Recipe:
     return Recipe(**{f.name: getattr(options, f.name) for f in fields(Recipe) if f.name in options})
 
 
-def _report_skipped(skipped: list[str]) -> None:
-    for line in skipped:
-        print(f"Left out {line}", file=sys.stderr)
-
-
 def train(options: Namespace) -> None:
     """Train or fine-tune a student on a folder of scans."""
     recipe = _recipe_of(options)
@@ -136,7 +130,7 @@ def train(options: Namespace) -> None:
             options.input, options.output, recipe, options.resume, options.overwrite, progress
         )
     if is_first_rank():
-        _report_skipped(summary["skipped"])
+        print_skipped(summary["skipped"])
         print(summary["message"])
 
 
@@ -152,7 +146,7 @@ def variants(options: Namespace) -> None:
             from gloredi.io import training_slices
 
             prepared = Path(scratch, "slices.npz")
-            _report_skipped(training_slices.prepare(options.input, prepared, progress=progress))
+            print_skipped(training_slices.prepare(options.input, prepared, progress=progress))
         with closing(SliceCache(prepared)) as cache:
             table = variant_table(cache, recipe, options.seeds, progress)
     print_table(table)
@@ -166,5 +160,5 @@ def prepare(options: Namespace) -> None:
     from gloredi.io import training_slices
 
     with progress_bar() as progress:
-        _report_skipped(training_slices.prepare(options.input, options.output, progress=progress))
+        print_skipped(training_slices.prepare(options.input, options.output, progress=progress))
     print(f"Wrote {options.output}")

@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset, FileMetaDataset
+from pydicom.dataset import Dataset, FileMetaDataset, validate_file_meta
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
@@ -28,8 +28,11 @@ _OPTIONAL = (
 
 
 @quietly()
-def study_of(source: Path | None) -> Dataset:
-    """The patient, study and frame of reference of a DICOM file; new and nameless for None."""
+def study_of(source: Path | None, moved: bool = False) -> Dataset:
+    """The patient, study and frame of reference of a DICOM file; new and nameless for None.
+
+    A volume that has been `moved` since it was loaded is in a frame of its own.
+    """
     study = Dataset()
     study.SpecificCharacterSet = "ISO_IR 192"
     study.StudyInstanceUID, study.FrameOfReferenceUID = generate_uid(), generate_uid()
@@ -42,6 +45,8 @@ def study_of(source: Path | None) -> Dataset:
     for keyword in _OPTIONAL:
         if header.get(keyword):
             setattr(study, keyword, header.get(keyword))
+    if moved:
+        study.FrameOfReferenceUID = generate_uid()
     if "BodyPartExamined" not in study and "Laterality" not in study:
         study.Laterality = None
     return study
@@ -71,9 +76,19 @@ def write_dicom(volume: Volume, folder: Path, study: Dataset, title: str, number
         image.InstanceNumber = index
         image.ImagePositionPatient = _decimals(origin)
         image.PixelData = hu.astype(np.float32).round().clip(-32768, 32767).astype("<i2").tobytes()
-        image.file_meta = FileMetaDataset()
-        image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        image.save_as(folder / f"{index:05d}.dcm", enforce_file_format=True)
+        _save(image, folder / f"{index:05d}.dcm")
+
+
+def _save(image: Dataset, path: Path) -> None:
+    """With its file header spelled out, since pydicom 2 and 3 are asked for one differently."""
+    meta = image.file_meta = FileMetaDataset()
+    meta.FileMetaInformationGroupLength = 0
+    meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    meta.MediaStorageSOPClassUID = image.SOPClassUID
+    meta.MediaStorageSOPInstanceUID = image.SOPInstanceUID
+    validate_file_meta(meta)
+    image.preamble = bytes(128)
+    image.save_as(path)
 
 
 def _decimals(values: np.ndarray) -> list[str]:

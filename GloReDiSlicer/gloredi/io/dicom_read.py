@@ -7,13 +7,17 @@ import SimpleITK as sitk
 
 from gloredi.errors import GloReDiError
 from gloredi.io.dicom_series import Frame, Series
-from gloredi.io.itk import itk_errors
+from gloredi.io.itk import itk_errors, itk_name
 from gloredi.volume import Volume, check_shape
 
 
 def read_series(series: Series) -> Volume:
     grid, frames = series.grid, series.frames
     check_shape((len(frames), grid.rows, grid.columns))
+    if series.is_inverted:
+        raise GloReDiError(
+            "The series is stored inverted (MONOCHROME1). Export it again as MONOCHROME2."
+        )
     if series.repeats_a_position:
         raise GloReDiError(
             "The series has several images at one position, and nothing tells them apart. "
@@ -33,7 +37,7 @@ def _voxels(series: Series) -> np.ndarray:
         by_file[frame.file].append((k, frame))
     for file in series.files:
         with itk_errors(f"The DICOM file {file} cannot be decoded. Copy or export it again."):
-            image = sitk.ReadImage(str(file), imageIO="GDCMImageIO")
+            image = sitk.ReadImage(itk_name(file), imageIO="GDCMImageIO")
         decoded = sitk.GetArrayViewFromImage(image).reshape(-1, *plane)
         for k, frame in by_file[file]:
             hu = decoded[frame.number]

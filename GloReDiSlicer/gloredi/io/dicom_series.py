@@ -1,10 +1,12 @@
 """Finding the CT stacks among files, from their DICOM headers."""
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +22,8 @@ _CT_CLASSES = (
     "1.2.840.10008.5.1.4.1.1.2.1",
     "1.2.840.10008.5.1.4.1.1.2.2",
 )
+_PIXEL_DATA = 0x7FE00010
+_PREAMBLE_BYTES = 132
 _SAME_PLACE_MM = 1e-3
 
 
@@ -68,6 +72,7 @@ class Series:
     thickness_mm: float
     number: str
     patient: str
+    is_inverted: bool
     frames: list[Frame] = field(default_factory=list)
 
     @property
@@ -108,14 +113,16 @@ def survey(files: Iterable[Path]) -> Survey:
     """Localizers, reports, repeated copies and files that are not DICOM are passed over."""
     found = Survey()
     by_uid: dict[str, list[Series]] = defaultdict(list)
-    seen = set()
+    seen, stubs = set(), []
     for file in files:
         uid, is_whole = "", False
         try:
             header = read_header(file)
             if header is None:
+                if file.stat().st_size < _PREAMBLE_BYTES and not any(file.read_bytes()[:128]):
+                    stubs.append(file)
                 continue
-            if header.get("Modality", "CT") != "CT":
+            if (header.get("Modality") or "CT") != "CT":
                 found.other_modalities.add(str(header.Modality))
                 continue
             if not _is_ct_image(header):
@@ -134,7 +141,9 @@ def survey(files: Iterable[Path]) -> Survey:
                     number, patient = (
                         str(header.get(k) or "") for k in ("SeriesNumber", "PatientID")
                     )
-                    by_uid[uid].append(series := Series(uid, grid, thickness_mm, number, patient))
+                    inverted = header.get("PhotometricInterpretation") == "MONOCHROME1"
+                    series = Series(uid, grid, thickness_mm, number, patient, inverted)
+                    by_uid[uid].append(series)
                 series.frames.append(frame)
         except Exception:  # pydicom raises many kinds, and their text can quote the header
             found.damaged[file] = uid
@@ -145,7 +154,14 @@ def survey(files: Iterable[Path]) -> Survey:
         for place, stack in enumerate(stacks, 1):
             stack.uid += f"#{place}" if len(stacks) > 1 else ""
         found.series += stacks
+    # An empty file that is named like the slices beside it is a copy that failed.
+    uids = {_pattern(file): one.uid.partition("#")[0] for one in found.series for file in one.files}
+    found.damaged |= {file: uids[_pattern(file)] for file in stubs if _pattern(file) in uids}
     return found
+
+
+def _pattern(file: Path) -> Path:
+    return file.with_name(re.sub(r"\d+", "0", file.name))
 
 
 def read_header(file: Path) -> pydicom.Dataset | None:
@@ -174,7 +190,7 @@ def _is_ct_image(header: pydicom.Dataset) -> bool:
 
 def _check_complete(header: pydicom.Dataset, file: Path) -> None:
     """GDCM would fill a gap with zeros. Pydicom drops compressed pixels that lack an end."""
-    pixels: Any = header.get_item("PixelData", keep_deferred=True)
+    pixels: Any = next(raw for raw in header.values() if raw.tag == _PIXEL_DATA)  # still on disk
     deflated = getattr(header.file_meta.get("TransferSyntaxUID"), "name", "").startswith("Deflated")
     if pixels.length != _UNDEFINED_LENGTH and not deflated:
         needed = header.Rows * header.Columns * int(header.get("NumberOfFrames") or 1)
@@ -214,20 +230,29 @@ def _frames(header: pydicom.Dataset, file: Path) -> Iterable[tuple[Frame, Grid, 
                 or header.get("AcquisitionNumber")
             ),
         )
-        yield frame, grid, abs(float(value("PixelMeasuresSequence", "SliceThickness") or 1)) or 1
+        numbers = np.hstack([*grid.spacing_mm, *grid.orientation, *frame.position])
+        if len(numbers) != 11 or len(frame.position) != 3 or not np.isfinite(numbers).all():
+            raise ValueError
+        try:
+            thickness_mm = abs(float(value("PixelMeasuresSequence", "SliceThickness")))
+        except (TypeError, ValueError):  # it matters only to a lone slice
+            thickness_mm = 1
+        yield frame, grid, thickness_mm or 1
 
 
 def _phases(series: Series) -> list[Series]:
     """Several passes over the same positions, as of contrast phases, are separate stacks."""
     normal = series.grid.normal
     series.frames.sort(key=lambda frame: float(normal @ frame.position))
-    if not series.repeats_a_position:
-        return [series]
     phases: dict[str, list[Frame]] = defaultdict(list)
     for frame in series.frames:
         phases[frame.acquisition].append(frame)
-    stacks = [replace(series, frames=phases[name]) for name in sorted(phases)]
-    return stacks if all(len(stack.frames) > 1 for stack in stacks) else [series]
+    changes = sum(a.acquisition != b.acquisition for a, b in pairwise(series.frames))
+    # Acquisitions that follow each other along the body change over once each, and are one stack.
+    interleaved = changes > max(len(phases), len(series.frames) / 2)
+    if (series.repeats_a_position or interleaved) and min(map(len, phases.values())) > 1:
+        return [replace(series, frames=phases[name]) for name in sorted(phases)]
+    return [series]
 
 
 def main_stacks(series: list[Series]) -> list[Series]:

@@ -32,11 +32,11 @@ def check_destination(
 
 
 @contextmanager
-def staged(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+def staged(folder: Path, names: Sequence[str], outdated: Sequence[str] = ()) -> Iterator[Path]:
     """A hidden folder in which to write `names`, which move into `folder` once all are whole.
 
     A new folder appears in one step. In an existing one the last name marks a finished set: it is
-    removed first and moved last.
+    removed first and moved last. The `outdated` names go with the old set.
     """
     folder = folder.absolute()
     is_new = not folder.exists()
@@ -49,7 +49,7 @@ def staged(folder: Path, names: Sequence[str]) -> Iterator[Path]:
             if is_new:
                 stage.rename(folder)
                 return
-            for name in reversed(names):
+            for name in [*reversed(names), *outdated]:
                 if os.path.lexists(folder / name):
                     (folder / name).rename(stage / f"old-{name}")
             for name in names:

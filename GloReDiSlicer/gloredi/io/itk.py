@@ -38,10 +38,18 @@ def itk_errors(message: str, fatal: tuple[bytes, ...] = ()) -> Iterator[None]:
         raise GloReDiError(message)
 
 
+def itk_name(path: Path) -> str:
+    """SimpleITK ends the whole process when given a name that is not valid text."""
+    try:
+        return str(path).encode().decode()
+    except UnicodeEncodeError:
+        raise GloReDiError(f"The name {str(path)!a} is not valid UTF-8. Rename it.") from None
+
+
 def read_itk(path: Path, image_io: str) -> Volume:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
-    reader.SetFileName(str(path))
+    reader.SetFileName(itk_name(path))
     with itk_errors(unreadable(path), fatal=(b"fail", b"not read")):
         reader.ReadImageInformation()
         shape = spatial_shape(path, reader.GetSize(), reader.GetNumberOfComponents())
@@ -63,7 +71,7 @@ def write_nrrd(volume: Volume, path: Path) -> None:
     image.SetDirection((volume.affine[:3, :3] / spacing).flatten().tolist())
     image.SetOrigin(volume.affine[:3, 3].tolist())
     try:
-        sitk.WriteImage(image, str(path))
+        sitk.WriteImage(image, itk_name(path))
     except RuntimeError as error:
         raise OSError("the NRRD writer failed") from error
     if path.stat().st_size <= volume.voxels.nbytes:  # the writer misses a failure to flush

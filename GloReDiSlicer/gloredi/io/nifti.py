@@ -14,7 +14,9 @@ from gloredi.errors import GloReDiError
 from gloredi.io.shapes import spatial_shape, unreadable
 from gloredi.volume import RAS_TO_LPS, Volume
 
-_MM_PER_UNIT = {"meter": 1000, "micron": 0.001}
+_SCANNER = 1
+_MM_PER_UNIT = {1: 1000, 3: 0.001}
+"""By the header's codes for metres and micrometres."""
 
 
 # NiBabel would print its remarks on a header beside our one message.
@@ -36,9 +38,18 @@ def read_nifti(path: Path) -> Volume:
         stored = stored.astype(np.float32)
         stored *= image.dataobj.slope
         stored += image.dataobj.inter
-    affine = RAS_TO_LPS @ image.affine
-    affine[:3] *= _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1)
+    affine = _placement(image.header)
+    affine[:3] *= _MM_PER_UNIT.get(int(image.header["xyzt_units"]) & 7, 1)
     return Volume(stored, affine)
+
+
+def _placement(header: Any) -> np.ndarray:
+    """The matrix that ITK, and so Slicer, chooses from the two that a file may hold."""
+    if header["sform_code"] == _SCANNER or (header["sform_code"] and not header["qform_code"]):
+        return RAS_TO_LPS @ header.get_sform()
+    if header["qform_code"]:
+        return RAS_TO_LPS @ header.get_qform()
+    return np.diag([*(mm or 1.0 for mm in header["pixdim"][1:4].tolist()), 1])
 
 
 def write_nifti(volume: Volume, path: Path) -> None:

@@ -28,8 +28,29 @@ def format_for(volume: Volume, requested: str | None) -> str:
     return requested
 
 
-def result_names(format: str, images: Iterable[str] = IMAGES) -> list[str]:
+def _names(format: str, images: Iterable[str]) -> list[str]:
     return [*(image + _ENDINGS[format] for image in images), PICTURE, REPORT]
+
+
+def earlier_files(folder: Path) -> list[str]:
+    """The names of the result that `folder` holds, if it holds one."""
+    try:
+        listed = read_report(folder)["files"].values()
+    except GloReDiError:
+        return []
+    return [name for format in FORMATS for name in _names(format, IMAGES) if name in listed] + [
+        PICTURE
+    ]
+
+
+def check_result_folder(
+    folder: Path,
+    format: str,
+    overwrite: bool,
+    inputs: Iterable[Path | None],
+    images: Iterable[str] = IMAGES,
+) -> None:
+    check_destination(folder, [*_names(format, images), *earlier_files(folder)], overwrite, inputs)
 
 
 def write_result(
@@ -39,13 +60,13 @@ def write_result(
     overwrite: bool = False,
     picture: bool = True,
 ) -> list[str]:
-    """Returns the names of what it wrote."""
+    """Returns the names of what it wrote. An earlier result there goes whole, in any format."""
     folder, format = Path(folder), format_for(result.fbp, format)
     volumes = result.volumes()
-    names = [name for name in result_names(format, volumes) if picture or name != PICTURE]
-    check_destination(folder, names, overwrite, [result.fbp.dicom_file])
+    check_result_folder(folder, format, overwrite, [result.fbp.dicom_file], volumes)
+    names = [name for name in _names(format, volumes) if picture or name != PICTURE]
     files = dict(zip(volumes, names, strict=False))
-    with staged(folder, names) as stage:
+    with staged(folder, names, earlier_files(folder)) as stage:
         _write_volumes(result, {image: stage / name for image, name in files.items()}, format)
         if picture:
             from gloredi.figures.comparison import save_comparison
@@ -60,7 +81,10 @@ def _write_volumes(result: Result, paths: dict[str, Path], format: str) -> None:
     if format == "dicom":
         from gloredi.io.dicom_export import study_of, write_dicom
 
-        study, named = study_of(result.fbp.dicom_file), titles(result.report["settings"])
+        study, named = (
+            study_of(result.fbp.dicom_file, result.fbp.moved),
+            titles(result.report["settings"]),
+        )
         for number, (image, path) in enumerate(paths.items(), 9001):
             write_dicom(volumes[image], path, study, named[image], number)
         return
@@ -77,8 +101,8 @@ def read_report(folder: Path) -> dict[str, Any]:
     try:
         report = json.loads(path.read_bytes())
         newer = report["format_version"] > REPORT_VERSION
-        report["settings"], report["files"]  # noqa: B018
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        report["settings"]["views"], report["files"].values()  # noqa: B018
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise GloReDiError(f"{path} is missing, or is not a report of GloReDi.") from error
     if newer:
         raise GloReDiError(f"{path} was written by a newer GloReDi. Update GloReDi.")

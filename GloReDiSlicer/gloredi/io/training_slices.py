@@ -21,26 +21,37 @@ MOST_SLICES_PER_SCAN = 256
 
 
 def prepare(
-    folder: Path, path: Path, draws: int | None = None, progress: Progress = silent
+    folder: Path,
+    path: Path,
+    draws: int | None = None,
+    progress: Progress = silent,
+    overwrite: bool = True,
+    resume: bool = False,
 ) -> list[str]:
     """Write the slices of `folder` to `path`, unless it holds them already.
 
     A run of few `draws` gets few slices. Returns a line for each scan that could not be used.
     """
     cases = find_cases(folder)
-    per_scan = MOST_SLICES_PER_SCAN
-    if draws is not None:
-        per_scan = min(per_scan, math.ceil(2 * draws / len(cases)))
-        if 16 + 2 * draws < len(cases):
-            cases = [cases[round(at)] for at in np.linspace(0, len(cases) - 1, 16 + 2 * draws)]
-    stamps = [per_scan, *((case.name, case.fingerprint()) for case in cases)]
-    fingerprint = hashlib.sha256(repr(stamps).encode()).hexdigest()
-    if path.exists():
+    stamps = repr([(case.name, case.fingerprint()) for case in cases])
+    scans = hashlib.sha256(stamps.encode()).hexdigest()
+    wanted = min(2 * draws if draws else math.inf, MOST_SLICES_PER_SCAN * len(cases))
+    if path.exists() and (resume or not overwrite):
         with closing(SliceCache(path)) as cache:
-            if cache.fingerprint == fingerprint:
-                return []
+            its_scans, _, its_slices = cache.fingerprint.partition(" ")
+        if its_scans == scans and int(its_slices) >= wanted:
+            return []
+        if not resume:
+            raise GloReDiError(f"{path} holds other slices. Move it, or allow --overwrite.")
+        cause = (
+            "took few slices, for a smaller budget" if its_scans == scans else "was of other scans"
+        )
+        raise GloReDiError(f"The stopped run {cause}. Start a new one from its model with --init.")
+    per_scan = math.ceil(wanted / len(cases))
+    if (most := 16 + int(wanted)) < len(cases):
+        cases = [cases[round(at)] for at in np.linspace(0, len(cases) - 1, most)]
     skipped: list[str] = []
-    write_cache(path, _slices(cases, per_scan, skipped, progress), fingerprint)
+    write_cache(path, _slices(cases, per_scan, skipped, progress), f"{scans} {wanted}")
     return skipped
 
 

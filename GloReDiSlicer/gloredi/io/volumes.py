@@ -21,21 +21,28 @@ def volume_suffix(path: Path) -> str | None:
     return next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), None)
 
 
-def folders_under(root: Path, skip: Path | None = None) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder with its files, in name order, without hidden ones or anything under `skip`."""
+def folders_under(
+    root: Path, skip: Path | None = None, closed: list[Path] | None = None
+) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder with its files, in name order, without hidden ones or anything under `skip`.
+
+    A folder that cannot be read is refused, or added to `closed` if that is given.
+    """
+
+    def cannot_read(error: OSError) -> None:
+        if closed is None:
+            raise GloReDiError(f"Cannot read the folder {error.filename}: {error.strerror}.")
+        closed.append(Path(error.filename))
+
     visited = {skip.resolve()} if skip else set()
-    for parent, folders, names in os.walk(root, onerror=_refuse_folder, followlinks=True):
+    for parent, folders, names in os.walk(root, onerror=cannot_read, followlinks=True):
         if (real := Path(parent).resolve()) in visited:
             folders.clear()
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-        yield Path(parent), [file for file in files if file.is_file()]
-
-
-def _refuse_folder(error: OSError) -> None:
-    raise GloReDiError(f"Cannot read the folder {error.filename}: {error.strerror}.")
+        yield Path(parent), [file for file in files if file.is_file() or not file.exists()]
 
 
 def read_volume(path: str | Path, series: str | None = None) -> Volume:
@@ -50,7 +57,13 @@ def read_volume(path: str | Path, series: str | None = None) -> Volume:
         from gloredi.io.dicom_series import choose, survey
 
         files = [path] if path.is_file() else [f for _, some in folders_under(path) for f in some]
-        return read_series(choose(survey(files), series, path))
+        found = survey(files)
+        if not found.series and (volumes := [file for file in files if volume_suffix(file)]):
+            raise GloReDiError(
+                f"{path} is a folder without DICOM CT. Give one of its files, such as "
+                f"{volumes[0]}, or use gloredi batch."
+            )
+        return read_series(choose(found, series, path))
     if series is not None:
         raise GloReDiError(
             f"--series applies to DICOM, and {path} is a single volume. Leave it out."

@@ -107,6 +107,9 @@ class _Run:
         self.history = History()
         if resume:
             saved, tensors = read_tensors(checkpoint_path(output), "checkpoint", CHECKPOINT_VERSION)
+            # What the run began from is in the checkpoint, so it need not be named again.
+            began_from = {name: saved["recipe"][name] for name in ("init", "model", "blocks")}
+            recipe = self._recipe = replace(recipe, **began_from)
             self._check_same_run(saved)
             self._model, self.history = Model.described(saved["model"]), History(**saved["history"])
         else:

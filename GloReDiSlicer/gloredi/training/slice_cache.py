@@ -77,8 +77,8 @@ class SliceCache:
         patients = np.random.default_rng(0).permutation(np.unique(self.patients))
         if share > 0 and len(patients) < 2:
             raise GloReDiError(
-                "Validation needs a second patient, and these scans are of one. Add another "
-                "patient's scan, or set --validation-share 0."
+                "Validation needs a second patient, and the usable scans seem to be of one. Give "
+                "each patient their own DICOM ID or top folder, or set --validation-share 0."
             )
         count = min(int(np.ceil(share * len(patients))), len(patients) - 1)
         held_out = np.isin(self.patients, patients[:count])

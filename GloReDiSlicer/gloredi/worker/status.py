@@ -1,8 +1,10 @@
 """Whether this interpreter can run the engine, and on what."""
 
 import importlib
+import re
 import sys
 from functools import cache
+from importlib import metadata
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,16 +16,26 @@ REQUIREMENTS = {
     "safetensors": "safetensors>=0.4",
     "matplotlib": "matplotlib>=3.6",
     "nibabel": "nibabel>=5",
-    "pydicom": "pydicom>=3",
+    "pydicom": "pydicom>=2.4",
     "SimpleITK": "SimpleITK>=2.3",
 }
 """Module names, and what pip calls them."""
 
 
 def _missing() -> list[str]:
-    return [
-        requirement for module, requirement in REQUIREMENTS.items() if find_spec(module) is None
-    ]
+    """Those that are absent, or too old."""
+    return [wanted for module, wanted in REQUIREMENTS.items() if not _satisfies(module, wanted)]
+
+
+def _satisfies(module: str, requirement: str) -> bool:
+    if find_spec(module) is None:
+        return False
+    name, _, least = requirement.partition(">=")
+    try:
+        versions = [re.findall(r"\d+", one)[:2] for one in (metadata.version(name), least)]
+    except metadata.PackageNotFoundError:  # built into Slicer, or otherwise not from pip
+        return True
+    return list(map(int, versions[0])) >= list(map(int, versions[1]))
 
 
 @cache

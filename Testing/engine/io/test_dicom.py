@@ -116,7 +116,7 @@ def test_fractional_slopes_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("compress", [False, True])
-@pytest.mark.parametrize("length", [140, 300, 420, 600, 800, 2000, -10])
+@pytest.mark.parametrize("length", [0, 100, 140, 300, 420, 600, 800, 2000, -10])
 def test_a_truncated_slice_is_never_silently_left_out(tmp_path, length, compress):
     last = write_series(tmp_path, small_ct())[-1]
     if compress:
@@ -237,3 +237,25 @@ def test_a_real_series_reads_as_itk_reads_it(data):
     assert [*volume.affine[:3, 3], *volume.spacing_mm[::-1]] == pytest.approx(
         image.GetOrigin() + image.GetSpacing()
     )
+
+
+def test_phases_at_offset_positions_are_apart_and_consecutive_acquisitions_are_not(tmp_path):
+    for folder, offset in (("phases", 2.5), ("steps", 20)):
+        for phase in (0, 1):
+            origins = small_ct(4).slice_origins() + [0, 0, phase * offset]
+            write_series(
+                tmp_path / folder,
+                small_ct(4),
+                origins,
+                f"p{phase}-",
+                SeriesInstanceUID="1.2",
+                AcquisitionNumber=phase,
+            )
+    assert len(read_volume(tmp_path / "phases", "1.2#1").voxels) == 4
+    assert len(read_volume(tmp_path / "steps").voxels) == 8
+
+
+def test_positions_rounded_to_a_tenth_are_even(tmp_path):
+    origins = np.array([[0, 0, round(0.049 + 0.625 * k, 1)] for k in range(13)])
+    write_series(tmp_path, small_ct(13), origins, SliceThickness=None)
+    assert read_volume(tmp_path).origins is None

@@ -1,3 +1,5 @@
+import os
+import sys
 from dataclasses import replace
 
 import nibabel
@@ -110,3 +112,48 @@ def test_cases_have_distinct_names_and_patients_by_folder(tmp_path):
         "all/p1/a-2": "/p1",
         "all/p1/late/b": "/p1",
     }
+
+
+@pytest.mark.parametrize(("qform", "sform"), [(0, 0), (1, 0), (0, 2), (1, 1), (1, 2), (1, 4)])
+def test_nifti_lies_where_itk_puts_it(tmp_path, qform, sform):
+    affine = np.diag([-1, -1, 1, 1]) @ small_ct().affine
+    image = nibabel.Nifti1Image(small_ct().voxels.T, None)
+    image.header.set_qform(affine, qform)
+    image.header.set_sform(affine + np.outer([40, 25, 0, 0], [0, 0, 0, 1]), sform)
+    image.header["xyzt_units"] = 58
+    nibabel.save(image, tmp_path / "ct.nii")
+    assert to_itk(read_volume(tmp_path / "ct.nii")).IsSameImageGeometryAs(
+        sitk.ReadImage(str(tmp_path / "ct.nii"))
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_is_not_text_is_refused(tmp_path):
+    path = save(small_ct(), tmp_path / "ct.nrrd").rename(tmp_path / os.fsdecode(b"M\xfcller.nrrd"))
+    with pytest.raises(GloReDiError, match="not valid UTF-8"):
+        read_volume(path)
+
+
+def test_folders_of_phases_or_purposes_are_not_patients(tmp_path):
+    for name in ("arterial/p1", "venous/p1", "imagesTr/p2", "labelsTr/p2", "p3/arterial"):
+        save(small_ct(1), tmp_path / f"{name}.nii")
+    assert sorted(case.patient for case in find_cases(tmp_path)) == [
+        "/p1",
+        "/p1",
+        "/p2",
+        "/p2",
+        "/p3",
+    ]
+
+
+@pytest.mark.parametrize("format", ["nrrd", "dicom"])
+def test_our_own_results_are_never_taken_for_scans(cli, tmp_path, format):
+    cli(
+        "run",
+        save(small_ct(1), tmp_path / "a" / "ct.nrrd"),
+        "-o",
+        tmp_path / "a",
+        "--format",
+        format,
+    )
+    assert [case.name for case in find_cases(tmp_path)] == ["a/ct"]

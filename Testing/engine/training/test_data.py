@@ -36,7 +36,7 @@ def test_a_mixed_tree_is_split_by_patient_and_keeps_no_identifier(tmp_path):
         shares = np.bincount(cache.patients, cache.chances(np.arange(len(cache))))
         assert shares.max() < 0.67  # of 96% of the slices
     written = path.stat().st_mtime_ns
-    prepare(scans, path)
+    prepare(scans, path, overwrite=False)
     assert path.stat().st_mtime_ns == written
 
 

@@ -38,7 +38,7 @@ def test_a_few_steps_give_a_model_that_run_accepts(cli, scans, tmp_path, model):
     )
     status, said, _ = cli("train", scans, "-o", output, *how)
     assert status == 0
-    assert "Held-out patients" in said
+    assert "Patients: 2 to train, 1 held out" in said
     assert output.with_suffix(".curves.png").stat().st_size > 5000
     assert (
         cli("run", scans / "patient0" / "ct.nrrd", "-o", tmp_path / "out", "--model", output)[0]
@@ -223,3 +223,13 @@ def test_cuda_trains_and_resumes(cache, tmp_path):
     loop.train(cache, output, recipe)
     history = loop.train(cache, output, replace(recipe, steps=60), resume=True)
     assert history.validations[-1][1] > history.validations[0][1]
+
+
+def test_resuming_never_changes_the_scans_unnoticed(cli, refused, scans, tmp_path):
+    output = ["-o", tmp_path / "m.safetensors", *QUICK]
+    cli("train", scans, *output, "--steps", 1, "--init", "gloredi-dc")
+    assert "smaller budget" in refused("train", scans, *output, "--steps", 9, "--resume")
+    assert "other scans" in refused("train", scans / "patient0", *output, "--steps", 1, "--resume")
+    assert cli("train", scans, *output, "--steps", 1, "--resume")[0] == 0
+    cli("prepare", scans / "patient0", "-o", tmp_path / "k.slices.npz")
+    assert "holds other slices" in refused("train", scans, "-o", tmp_path / "k.safetensors")
