@@ -1,13 +1,13 @@
 """What the pipeline and the trainer need of any network."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from gloredi.ct.scan import Scan
-from gloredi.networks.inference import fold_normalisation, use_winograd
-from gloredi.networks.precision import convolution_dtype
 
 
 class Encoding(NamedTuple):
@@ -37,8 +37,10 @@ class Network(nn.Module):
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def prepare_for_use(self, device: torch.device) -> None:
-        """Make it as fast as it can be on `device`. It can then no longer be trained or saved."""
-        fold_normalisation(self.eval())
-        if device.type == "cpu" and convolution_dtype(device) is torch.float32:
-            use_winograd(self)
+        """Fold each normalisation into the convolution before it, which ends any training."""
+        self.eval()
+        for layers in [module for module in self.modules() if isinstance(module, nn.Sequential)]:
+            for at, (layer, norm) in enumerate(pairwise(list(layers))):
+                if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    layers[at], layers[at + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()
         self.place(device)

@@ -54,3 +54,12 @@ def test_consistency_steps_converge_at_any_view_count(views, widths):
     scan = scan_of(torch.from_numpy(disc(64, 28, 2, 1))[None], views, widths)
     image, _ = Consistency(scan).steps(torch.zeros(1, 64, 64), torch.zeros(1, 12, STEP_CONTROLS))
     assert (scan.projector.project(image) - scan.sinograms).norm() < 0.02 * scan.sinograms.norm()
+
+
+@pytest.mark.parametrize("name", ["gloredi", "ddnet"])
+def test_preparing_a_network_for_use_keeps_its_output(name):
+    network, scan = NETWORKS[name](), scan_of(torch.rand(2, 32, 32), 9)
+    network(scan)  # gives the normalisations some statistics
+    expected = network.eval()(scan)
+    network.prepare_for_use(torch.device("cpu"))
+    assert torch.allclose(network(scan), expected, atol=5e-3)
