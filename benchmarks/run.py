@@ -94,6 +94,7 @@ def projector() -> Iterator[Row]:
     rays = astra.create_proj_geom("parallel", 1, ours.geometry.detectors, angles)
     line = astra.create_projector("line", rays, astra.create_vol_geom(512, 512))
     one = sinograms[0].cpu().numpy()
+    astra.log.disableScreen()
     rivals = [
         (
             "Projection",

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _CPU_CHUNK_PIXELS = 4 * 512**2
 _CUDA_CHUNK_PIXELS = 48 * 512**2
-_CUDA_BYTES_PER_PIXEL = 1000
+_CUDA_BYTES_PER_PIXEL = 600
 _KEPT_PROJECTOR_PIXELS = 300 * 512**2
 """Projectors are kept for reuse while their views times pixels add up to no more than this."""
 
@@ -134,7 +134,9 @@ class Engine:
         if self.device.torch.type == "cuda":
             free, _ = torch.cuda.mem_get_info(self.device.torch)
             pixels = min(_CUDA_CHUNK_PIXELS, free // _CUDA_BYTES_PER_PIXEL)
-        each = max(geometry.size**2, 2 * geometry.views * geometry.detectors)
+        each = max(
+            self.model.network.footprint * geometry.size**2, 2 * geometry.views * geometry.detectors
+        )
         return min(max(1, pixels // each), 64)
 
     def _leave_gpu(self) -> None:

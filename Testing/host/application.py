@@ -1,5 +1,6 @@
 """`slicer.app` around a real scene, with the real logics that lay out and link slice views."""
 
+import atexit
 import tempfile
 import time
 from pathlib import Path
@@ -53,6 +54,14 @@ class Application:
         self._layoutLogic = slicer.vtkMRMLLayoutLogic()
         self._layoutLogic.SetMRMLScene(scene)
         self.processEvents()
+        atexit.register(self._quit)
+
+    def _quit(self):
+        """VTK frees what is left in no order, and a slice logic must go before the colours."""
+        self.aboutToQuit.emit()
+        for logic in self.sliceLogics.values():
+            logic.SetMRMLScene(None)
+        slicer.mrmlScene.Clear(0)
 
     def moduleManager(self):
         return _Signal()

@@ -119,6 +119,8 @@ class _Decoder(nn.Module):
 class DataConsistentStudent(Network):
     """Three levels, each with its U-Net's `widths` and the `steps` around that U-Net's passes."""
 
+    footprint = 1
+
     def __init__(
         self,
         widths: Sequence[Sequence[int]] = ((48, 64, 96), (32, 48, 80), (24, 32)),

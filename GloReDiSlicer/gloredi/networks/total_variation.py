@@ -12,6 +12,8 @@ from gloredi.networks.consistency import Consistency
 class TotalVariation(Network):
     """FISTA on the students' consistency step, with a few warm-started steps of TV denoising."""
 
+    footprint = 1
+
     def __init__(
         self, strength: float = 0.0015, per_noise: float = 0.03, rounds: int = 100
     ) -> None:
