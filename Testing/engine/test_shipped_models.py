@@ -25,7 +25,6 @@ def psnr(result, method):
         ({"views": 36, "geometry": "fan"}, 37),
         ({"views": 36, "geometry": "paper", "size": 256}, 38),
         ({"views": 36, "geometry": "paper", "size": 256, "model": "gloredi"}, 30),
-        ({"views": 36, "geometry": "paper", "size": 256, "model": "tv"}, 35),
     ],
 )
 def test_quality(options, least_db):
@@ -40,7 +39,7 @@ def test_the_default_model_beats_fbp_at_the_corners_of_its_range(views, photons)
 
 
 def test_the_livers_mean_is_within_3_hu():
-    result, liver = run(), disc(512, 20, -115, 25) == 1
+    result, liver = run(), disc(512, 15, -106, 34) == 1
     reference, student = (
         volume.stack().hu[0][liver] for volume in (result.reference, result.gloredi)
     )

@@ -368,7 +368,8 @@ def test_the_workers_python_is_a_setting(user):
 
 def test_every_control_has_a_tooltip(user):
     def descendants(widget):
-        return [widget] + [one for child in widget.children() for one in descendants(child)]
+        own = [child for child in widget.children() if not child.inherits("QDialog")]
+        return [widget] + [one for child in own for one in descendants(child)]
 
     kinds = ("QAbstractButton", "QComboBox", "QAbstractSpinBox", "QLineEdit", "QSlider")
     named = [

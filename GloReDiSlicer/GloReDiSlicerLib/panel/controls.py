@@ -87,7 +87,7 @@ def askPath(parent: Any, kind: str, title: str, pattern: str = "") -> str:
     if kind == "save":
         dialog.setAcceptMode(qt.QFileDialog.AcceptSave)
         dialog.setDefaultSuffix(pattern.rpartition(".")[2])
-    path = dialog.selectedFiles()[0] if dialog.exec_() else ""
+    path = dialog.selectedFiles()[0] if dialog.exec() else ""
     dialog.deleteLater()
     return path
 

@@ -51,11 +51,13 @@ def project_exactly(projector: Projector, images: Tensor) -> Tensor:
 def project_with_tomopy(projector: Projector, images: Tensor) -> Tensor:
     """TomoPy's detector is always even. For an odd one, its last bin is set aside."""
     geometry = projector.geometry
-    bins = 2 * math.ceil(geometry.size / math.sqrt(2) + 1) - geometry.size % 2
+    # TomoPy miscounts a few rays where they enter the image, so it gets a rim of air.
+    rimmed = torch.nn.functional.pad(images, (1, 1, 1, 1))
+    bins = 2 * math.ceil(rimmed.shape[-1] / math.sqrt(2) + 1) - geometry.size % 2
     # TomoPy moves a centre that falls exactly on a bin by a hundredth of a pixel.
     centre = np.nextafter(np.float32(bins / 2), np.float32(bins))
     sinograms = importlib.import_module("tomopy").project(
-        images.cpu().numpy(),
+        rimmed.cpu().numpy(),
         geometry.angles_rad().numpy(),
         center=centre,
         sinogram_order=True,

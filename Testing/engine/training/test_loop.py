@@ -83,7 +83,7 @@ def test_a_run_killed_while_saving_resumes(refused, scans, tmp_path):
 
     assert patched(KILL_WHILE_SAVING, *command("killed")).returncode == 9
     assert "--resume" in refused(*command("killed"))
-    assert "batch 2, not 3" in refused(*command("killed"), "--resume", "--batch", 3)
+    assert "seed 0, not 3" in refused(*command("killed"), "--resume", "--seed", 3)
     assert patched("", *command("killed"), "--resume").returncode == 0
     assert patched("", *command("whole")).returncode == 0
     assert_same(state(tmp_path / "killed.safetensors"), state(tmp_path / "whole.safetensors"))
