@@ -1,9 +1,9 @@
 import pytest
-from support.phantoms import small_ct
 
 from gloredi.analysis.evaluation import evaluate
 from gloredi.pipeline import process
 from gloredi.settings import Settings
+from support.phantoms import small_ct
 
 
 @pytest.mark.parametrize(("views", "least_db"), [(18, 31.0), (36, 34.3)])
