@@ -33,7 +33,8 @@ class Preview:
         source = parameters.node("input")
         if source is None or not logic.views.isOpen:
             self.clear()
-        if source is None or not logic.views.isOpen or self.job is not None:
+            return
+        if self.job is not None:
             return
         try:
             index = logic.views.sliceIndex(source)
@@ -89,8 +90,7 @@ class Preview:
     def _show(self, source: Any, volumes: dict[str, Volume], report: dict[str, Any]) -> None:
         if source is not self._logic.parameters.node("input"):
             return
-        whole, slices = volumeOf(source), report["settings"]["slices"]
-        reference = volumes.get("reference") or whole.with_stack(whole.stack(slices).hu, slices)
+        reference = volumeOf(source).part(report["settings"]["slices"])
         for method in METHODS:
             name = _("Preview: {title}").format(title=titles(report["settings"])[method])
             self._fill(method, name, volumes[method], source)

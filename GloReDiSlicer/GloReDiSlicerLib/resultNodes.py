@@ -81,8 +81,7 @@ class ResultNodes:
             )
         reference = convert(self.reference)
         if self.reference is self.input:
-            slices = self.report["settings"]["slices"]
-            reference = reference.with_stack(reference.stack(slices).hu, slices)
+            reference = reference.part(self.report["settings"]["slices"])
         fbp, student = convert(self.fbp), convert(self.gloredi)
         if not reference.voxels.shape == fbp.voxels.shape == student.voxels.shape:
             raise GloReDiError(_("A volume of this result has been resized. Run it again."))

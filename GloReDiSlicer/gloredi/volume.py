@@ -182,6 +182,10 @@ class Volume:
             origins = origins[span.start : span.stop] + self.affine[:3, :2] @ shift[:0:-1]
         return replace(self, voxels=voxels, affine=affine, origins=origins)
 
+    def part(self, slices: tuple[int, int] | None) -> "Volume":
+        """A view of a range of axial slices, in their place."""
+        return self.with_stack(self.stack(slices).hu, slices)
+
     def slice_origins(self) -> np.ndarray:
         """The position of each k's first voxel."""
         if self.origins is not None:
