@@ -1,13 +1,17 @@
 """`gloredi`: the paper's student, which sees only the FBP image."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from gloredi.ct.scan import Scan
 from gloredi.networks.base import Encoding, Network
+from gloredi.networks.fast_layers import InBands, InBlocks
 from gloredi.networks.fourier import SpectralTransform
 from gloredi.networks.image_only import from_network, to_network
-from gloredi.networks.precision import reduced_precision
+from gloredi.networks.precision import convolution_dtype, reduced_precision
+from gloredi.networks.winograd import Winograd
 
 LOCAL, GLOBAL = 64, 192
 
@@ -38,6 +42,25 @@ class FourierConvolution(nn.Module):
         return self.norm(torch.cat([self.to_local(features), global_], 1)).relu_()
 
 
+class _WinogradFourierConvolution(nn.Module):
+    """A trained `FourierConvolution`, with its normalisation folded in."""
+
+    @torch.no_grad()
+    def __init__(self, layer: FourierConvolution) -> None:
+        super().__init__()
+        bias = layer.norm(torch.zeros(1, LOCAL + GLOBAL, 1, 1)).flatten()
+        scale = layer.norm.weight * (cast(Tensor, layer.norm.running_var) + layer.norm.eps).rsqrt()
+        local, global_ = scale[:, None, None, None].split([LOCAL, GLOBAL])
+        kernels = local * layer.to_local.weight, global_ * layer.local_to_global.weight
+        self.spatial, self.spectral = Winograd(kernels, bias), layer.spectral
+        self.spectral.expand.weight *= global_
+
+    def forward(self, features: Tensor) -> Tensor:
+        result = self.spatial(features)
+        self.spectral(features[:, LOCAL:], onto=result[:, LOCAL:])
+        return result.relu_()
+
+
 class _Block(nn.Sequential):
     def __init__(self) -> None:
         second = FourierConvolution()
@@ -45,7 +68,12 @@ class _Block(nn.Sequential):
         nn.init.constant_(second.norm.weight, 0.2)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + super().forward(features)
+        change = super().forward(features)
+        return features + change if change.requires_grad else change.add_(features)
+
+    def arrange_for_cpu(self) -> None:
+        for at, layer in enumerate(list(self)):
+            self[at] = _WinogradFourierConvolution(cast(FourierConvolution, layer))
 
 
 class _Encoder(nn.Module):
@@ -62,6 +90,10 @@ class _Encoder(nn.Module):
         image = to_network(scan, multiple=4)
         with reduced_precision(image.device):
             return Encoding(self.layers(image))
+
+    def arrange_for_cpu(self) -> None:
+        layers = list(self.layers)
+        self.layers = nn.Sequential(InBands(*layers[:3], inputs=4, outputs=1, reach=2), *layers[3:])
 
 
 class _Decoder(nn.Module):
@@ -81,6 +113,11 @@ class _Decoder(nn.Module):
             change = self.layers(encoding.latent)
         return from_network(scan, change)
 
+    def arrange_for_cpu(self) -> None:
+        *blocks, half, whole, last = self.layers
+        tail = InBands(half, whole, InBlocks(cast(nn.Conv2d, last)), inputs=1, outputs=4, reach=2)
+        self.layers = nn.Sequential(*blocks, tail)
+
 
 class PaperStudent(Network):
     """Its output is added to the FBP image, which learns far faster than the paper's sigmoid."""
@@ -90,3 +127,14 @@ class PaperStudent(Network):
         self.options = {"encoder_blocks": encoder_blocks, "decoder_blocks": decoder_blocks}
         self.encoder = _Encoder(encoder_blocks)
         self.decoder = _Decoder(decoder_blocks)
+
+    def prepare_for_use(self, device: torch.device) -> None:
+        super().prepare_for_use(device)
+        if device.type != "cpu":
+            return
+        # Winograd's changes of basis would magnify the rounding of a shorter number.
+        winograd = convolution_dtype(device) is torch.float32
+        for module in list(self.modules()):
+            if isinstance(module, _Encoder | _Decoder) or (winograd and isinstance(module, _Block)):
+                module.arrange_for_cpu()
+        self.requires_grad_(False).place(device)
