@@ -6,6 +6,9 @@ from functools import cache
 import numpy as np
 import SimpleITK as sitk
 
+from gloredi.ct.geometry import Geometry
+from gloredi.ct.projector import Projector
+from gloredi.ct.scan import Scan
 from gloredi.io.volumes import SAMPLE
 from gloredi.volume import Volume
 
@@ -86,3 +89,8 @@ def save_patients(folder, count=3, slices=2):
     for number in range(count):
         save(small_ct(slices, seed=number), folder / f"patient{number}" / "ct.nrrd")
     return folder
+
+
+def scan_of(image, views, widths=float("inf")):
+    projector = Projector(Geometry.covering(image.shape[-1], views, widths * image.shape[-1]))
+    return Scan.simulated(projector, projector.project(image), 1, None, [])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from gloredi.ct.scan import Scan
@@ -15,6 +16,8 @@ class Encoding(NamedTuple):
 
     latent: Tensor
     context: Any = None
+    drafts: tuple[Tensor, ...] = ()
+    """Densities reached on the way, at any size. Training holds them to the target too."""
 
 
 class Network(nn.Module):
@@ -39,10 +42,16 @@ class Network(nn.Module):
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def prepare_for_use(self, device: torch.device) -> None:
-        """Fold each normalisation into the convolution before it, which ends any training."""
+        """Write tied kernels out, and fold normalisations into them, which ends any training."""
         self.eval()
+        for tied in list(filter(parametrize.is_parametrized, self.modules())):
+            for name in list(tied.get_submodule("parametrizations")._modules):
+                parametrize.remove_parametrizations(tied, name)
         for layers in [module for module in self.modules() if isinstance(module, nn.Sequential)]:
             for at, (layer, norm) in enumerate(pairwise(list(layers))):
-                if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                    layers[at], layers[at + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()
+                if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d) and isinstance(
+                    norm, nn.BatchNorm2d
+                ):
+                    layers[at] = fuse_conv_bn_eval(layer, norm, layer.transposed)
+                    layers[at + 1] = nn.Identity()
         self.place(device)

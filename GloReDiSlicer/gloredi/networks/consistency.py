@@ -19,6 +19,9 @@ class Consistency:
 
     H is the ramp, saturated at the frequency above which neighbouring views no longer overlap.
     The plain ramp overshoots with few views; this one is stable at any count.
+
+    A few views do not say where along a ray its error lies. Given a map of doubt, a step puts the
+    error where the image is doubted, such as at edges, and spares air and even tissue.
     """
 
     def __init__(self, scan: Scan) -> None:
@@ -32,6 +35,8 @@ class Consistency:
         limit = geometry.views / (math.pi * geometry.size) / (2 if geometry.is_fan else 1)
         # Rays crowd together near a source, which strengthens a step when that comes very close.
         limit *= min(1, 2 - (geometry.size / geometry.source) ** 2)
+        # Many views do say where an error lies, and a step that moved it would overshoot.
+        self._freedom = 2 / (1 + (limit / 0.2) ** 2)
         saturated = frequency * limit / (frequency.square() + limit**2).sqrt()
         self._response = saturated / (1 + (self.noise * frequency / 0.05).square())
         position = (2 * frequency).sqrt() * (KNOTS - 1)
@@ -59,18 +64,25 @@ class Consistency:
         noise = (self.noise[:, 0].clamp(max=2) + 0.004).log() / 1.5 + 2.3
         return torch.cat([fixed.expand(len(noise), -1), noise], 1)
 
-    def update(self, image: Tensor, gains: Tensor | float = 1) -> Tensor:
-        """B H (y - A x), with H multiplied by `gains` at each frequency."""
+    def update(
+        self, image: Tensor, gains: Tensor | float = 1, trust: Tensor | None = None
+    ) -> Tensor:
+        """B H (y - A x), with H multiplied by `gains` at each frequency and `trust` at each ray."""
         projector = self._scan.projector
-        residual = (self._scan.sinograms - projector.project(image)) * self._trust
+        trust = self._trust if trust is None else trust
+        residual = (self._scan.sinograms - projector.project(image)) * trust
         filtered = filter_views(projector, residual, gains * self._response)
-        return projector.back_project(filtered * self._trust)
+        return projector.back_project(filtered * trust)
 
-    def steps(self, image: Tensor, controls: Tensor) -> tuple[Tensor, Tensor]:
+    def steps(
+        self, image: Tensor, controls: Tensor, doubt: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Take one accelerated step for each row of `controls`, (slices, steps, STEP_CONTROLS).
 
-        Returns the image and the last step's update. Zero controls give a stable iteration.
+        `doubt` has a logit for each pixel. Returns the image and the last step's update. Zero
+        controls give a stable iteration.
         """
+        share, trust = (image.new_ones(()), None) if doubt is None else self._weights(doubt)
         gains = 3 * torch.sigmoid(controls[..., :KNOTS] - math.log(2)) @ self._knot_shares
         previous = image
         for step in range(controls.shape[1]):
@@ -78,6 +90,13 @@ class Consistency:
             if step:
                 momentum = torch.sigmoid(controls[:, step, KNOTS] + math.log(step / 2))
                 point = torch.lerp(image, previous, -momentum[:, None, None])
-            update = self.update(point, gains[:, step, None])
-            previous, image = image, (point + update).relu_()
+            update = self.update(point, gains[:, step, None], trust)
+            previous, image = image, torch.addcmul(point, share, update).relu_()
         return image, update
+
+    def _weights(self, doubt: Tensor) -> tuple[Tensor, Tensor]:
+        """Each pixel's share of an update, and each ray's trust, which keeps the step's length."""
+        projector = self._scan.projector
+        share = 2 * torch.sigmoid(self._freedom * doubt) + 0.01
+        along = projector.project(share) / projector.geometry.size
+        return share, self._trust * (along + 0.1 * along.mean((1, 2), keepdim=True)).rsqrt()

@@ -6,6 +6,7 @@ sees far. That is the encoder. The decoder restores detail on the full grid, wit
 
 import math
 from collections.abc import Sequence
+from itertools import cycle
 from typing import NamedTuple
 
 import torch
@@ -16,6 +17,7 @@ from gloredi.ct.resample import resize
 from gloredi.ct.scan import Scan
 from gloredi.networks.base import Encoding, Network
 from gloredi.networks.consistency import CONDITIONS, STEP_CONTROLS, Consistency
+from gloredi.networks.mirrors import COPIES, tie_mirrors
 from gloredi.networks.precision import reduced_precision
 from gloredi.networks.unet import UNet
 
@@ -26,25 +28,42 @@ class _State(NamedTuple):
     image: Tensor
     features: Tensor | None = None
     latent: Tensor | None = None
+    doubt: Tensor | None = None
+    drafts: tuple[Tensor, ...] = ()
+
+
+class _Design(NamedTuple):
+    widths: Sequence[Sequence[int]]
+    steps: Sequence[Sequence[int]]
+    shared: bool
+    mirrored: bool
+    weighted: bool
 
 
 class _Level(nn.Module):
-    """Consistency steps on one grid, with a pass of one U-Net between each two runs of them."""
+    """Consistency steps on one grid, with a pass of a U-Net between each two runs of them."""
 
-    def __init__(
-        self, widths: Sequence[int], steps: Sequence[int], before: Sequence[int] | None, last: bool
-    ) -> None:
+    def __init__(self, design: _Design, number: int) -> None:
         super().__init__()
-        self.steps = list(steps)
-        self.unet = UNet(4, widths, fourier=not last)
+        widths, steps = design.widths[number], design.steps[number]
+        before, last = design.widths[number - 1] if number else None, number == 2
+        self.steps, self.depth = list(steps), len(widths)
+        self.copies = COPIES if design.mirrored else 1
+        self.unets = nn.ModuleList(
+            UNet(4, 1 + design.weighted, widths, not last, design.mirrored)
+            for _ in range(1 if design.shared else len(steps) - 1)
+        )
         self.inherit = nn.Conv2d(before[0], widths[0], 1, bias=False) if before else None
         self.read = nn.Conv2d(before[-1], widths[-1], 1, bias=False) if before and last else None
+        for layer in (self.inherit, self.read):
+            if layer is not None and design.mirrored:
+                tie_mirrors(layer)
         self.embed = nn.Sequential(nn.Linear(CONDITIONS, 32), nn.SiLU())
         self.step_controls = nn.Linear(32, sum(steps) * STEP_CONTROLS)
-        self.stage_controls = nn.Linear(32, (len(steps) - 1) * (sum(widths) + 2))
-        for layer in (self.step_controls, self.stage_controls):
-            nn.init.zeros_(layer.weight)
-            nn.init.zeros_(layer.bias)
+        self.stage_controls = nn.Linear(32, (len(steps) - 1) * (sum(widths) // self.copies + 2))
+        for controls in (self.step_controls, self.stage_controls):
+            nn.init.zeros_(controls.weight)
+            nn.init.zeros_(controls.bias)
 
     def forward(self, scan: Scan, size: int, state: _State) -> _State:
         consistency = Consistency(scan.binned(size))
@@ -53,14 +72,16 @@ class _Level(nn.Module):
         runs = (4 * self.step_controls(embedding)).unflatten(1, (-1, STEP_CONTROLS))
         first_run, *later_runs = runs.split(self.steps, 1)
         stages = self.stage_controls(embedding).unflatten(1, (len(later_runs), -1)).unbind(1)
-        margin = -size % 2 ** len(self.unet.widths)
+        margin = -size % 2**self.depth
         with reduced_precision(scan.projector.device):
             features = _carry(self.inherit, state.features, (size + margin) // 2)
-            guide = _carry(self.read, state.latent, (size + margin) // 2 ** len(self.unet.widths))
+            guide = _carry(self.read, state.latent, (size + margin) // 2**self.depth)
 
         start = resize(state.image, size, size)
-        image, update = consistency.steps(start, first_run)
-        for stage, run in zip(stages, later_runs, strict=True):
+        doubt = None if state.doubt is None else resize(state.doubt, size, size)
+        image, update = consistency.steps(start, first_run, doubt)
+        drafts = state.drafts
+        for unet, stage, run in zip(cycle(self.unets), stages, later_runs):
             gain, scale = (2 * stage[:, :2, None, None]).exp().unbind(1)
             centred = image - 1
             inputs = [
@@ -72,11 +93,14 @@ class _Level(nn.Module):
             stacked = torch.stack(inputs, -1).permute(0, 3, 1, 2)
             if margin:
                 stacked = pad(stacked, (0, margin, 0, margin))
+            biases = stage[:, 2:].repeat_interleave(self.copies, 1)
             with reduced_precision(scan.projector.device):
-                change, features, latent = self.unet(stacked, features, stage[:, 2:], guide)
-            start = torch.addcmul(image, change[:, :size, :size].float(), 0.1 * scale)
-            image, update = consistency.steps(start, run)
-        return _State(image, features, latent)
+                outputs, features, latent = unet(stacked, features, biases, guide)
+            change, *doubts = outputs[..., :size, :size].float().unbind(1)
+            start, doubt = torch.addcmul(image, change, 0.1 * scale), next(iter(doubts), None)
+            image, update = consistency.steps(start, run, doubt)
+            drafts += (image,)
+        return _State(image, features, latent, doubt, drafts)
 
 
 def _carry(layer: nn.Module | None, features: Tensor | None, size: int) -> Tensor | None:
@@ -87,10 +111,10 @@ def _carry(layer: nn.Module | None, features: Tensor | None, size: int) -> Tenso
 
 
 class _Encoder(nn.Module):
-    def __init__(self, widths: Sequence[Sequence[int]], steps: Sequence[Sequence[int]]) -> None:
+    def __init__(self, design: _Design) -> None:
         super().__init__()
-        self.coarse = _Level(widths[0], steps[0], None, last=False)
-        self.middle = _Level(widths[1], steps[1], widths[0], last=False)
+        self.coarse = _Level(design, 0)
+        self.middle = _Level(design, 1)
 
     def forward(self, scan: Scan) -> Encoding:
         size = scan.projector.geometry.size
@@ -98,35 +122,43 @@ class _Encoder(nn.Module):
         coarse = math.ceil(middle / 2)
         state = _State(scan.sinograms.new_zeros(len(scan.sinograms), coarse, coarse))
         state = self.middle(scan, middle, self.coarse(scan, coarse, state))
-        return Encoding(state.latent, state)
+        return Encoding(state.latent, state, state.drafts)
 
 
 class _Decoder(nn.Module):
-    def __init__(self, widths: Sequence[Sequence[int]], steps: Sequence[Sequence[int]]) -> None:
+    def __init__(self, design: _Design) -> None:
         super().__init__()
-        self.fine = _Level(widths[2], steps[2], widths[1], last=True)
+        self.fine = _Level(design, 2)
 
     def forward(self, scan: Scan, encoding: Encoding) -> Tensor:
-        image, features = encoding.context.image, encoding.context.features
-        middle, size = image.shape[-1], scan.projector.geometry.size
+        state = encoding.context._replace(latent=encoding.latent)
+        middle, size = state.image.shape[-1], scan.projector.geometry.size
         passes = max(1, math.ceil(math.log2(size / middle) - 0.25))
         for done in range(1, passes + 1):
             grid = round(middle * (size / middle) ** (done / passes))
-            image = self.fine(scan, grid, _State(image, features, encoding.latent)).image
-        return image
+            finer = self.fine(scan, grid, state)
+            state = state._replace(image=finer.image, doubt=finer.doubt)
+        return state.image
 
 
 class DataConsistentStudent(Network):
-    """Three levels, each with its U-Net's `widths` and the `steps` around that U-Net's passes."""
+    """Three levels, each with its U-Nets' `widths` and the `steps` around their passes.
+
+    A level's passes have one U-Net if `shared`. Kernels are tied in fours if `mirrored`. The steps
+    follow a map of doubt from the pass before them if `weighted`.
+    """
 
     footprint = 1
 
     def __init__(
         self,
-        widths: Sequence[Sequence[int]] = ((48, 64, 96), (32, 48, 80), (24, 32)),
-        steps: Sequence[Sequence[int]] = ((6, 3, 3, 2), (2, 3, 3, 2), (2, 2, 1)),
+        widths: Sequence[Sequence[int]] = ((32, 64, 96), (32, 48, 80), (24, 32)),
+        steps: Sequence[Sequence[int]] = ((6, 3, 3, 3, 2), (2, 3, 3, 3, 2), (2, 2, 1)),
+        shared: bool = False,
+        mirrored: bool = True,
+        weighted: bool = True,
     ) -> None:
         super().__init__()
-        self.options = {"widths": widths, "steps": steps}
-        self.encoder = _Encoder(widths, steps)
-        self.decoder = _Decoder(widths, steps)
+        design = _Design(widths, steps, shared, mirrored, weighted)
+        self.options = design._asdict()
+        self.encoder, self.decoder = _Encoder(design), _Decoder(design)

@@ -15,7 +15,6 @@ from gloredi.networks.tensor_file import read_tensors, write_tensors
 from gloredi.networks.total_variation import TotalVariation
 from gloredi.settings import GEOMETRIES, MAX_VIEWS, MODELS, SHIPPED_MODELS, Acquisition
 
-FORMAT_VERSION = 1
 WEIGHTS = Path(__file__).parents[1] / "weights"
 NETWORKS: dict[str, type[Network]] = {
     "gloredi-dc": DataConsistentStudent,
@@ -69,7 +68,7 @@ class Model:
         tensors = {
             name: value.half() if value.ndim == 4 else value for name, value in state.items()
         }
-        write_tensors(path, "model", FORMAT_VERSION, self.description(), tensors)
+        write_tensors(path, "model", self.description(), tensors)
 
     @classmethod
     def described(cls, description: dict[str, Any]) -> "Model":
@@ -99,7 +98,7 @@ def load_model(name: str) -> Model:
     if name == "tv":
         return Model(name, TotalVariation(), (2, MAX_VIEWS), GEOMETRIES, ())
     path = model_path(name)
-    description, tensors = read_tensors(path, "model", FORMAT_VERSION)
+    description, tensors = read_tensors(path, "model")
     try:
         with torch.random.fork_rng(devices=[]):
             model = Model.described(description)

@@ -12,6 +12,9 @@ from torch import Tensor
 
 from gloredi.errors import GloReDiError
 from gloredi.files import atomic_file
+from gloredi.networks.migrations import upgraded
+
+FORMAT_VERSION = 2
 
 
 def _checksum(description: dict[str, Any], tensors: dict[str, Tensor]) -> int:
@@ -22,17 +25,17 @@ def _checksum(description: dict[str, Any], tensors: dict[str, Tensor]) -> int:
 
 
 def write_tensors(
-    path: Path, kind: str, version: int, description: dict[str, Any], tensors: dict[str, Tensor]
+    path: Path, kind: str, description: dict[str, Any], tensors: dict[str, Tensor]
 ) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header = {"kind": kind, "format_version": version, **description}
+    header = {"kind": kind, "format_version": FORMAT_VERSION, **description}
     header["checksum"] = _checksum(header, tensors)
     with atomic_file(path) as partial:
         partial.write_bytes(save(tensors, {"gloredi": json.dumps(header)}))
 
 
-def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """The description and tensors of a file of this `kind`, written in `version` or before."""
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The description and tensors of a file of this `kind`, in the present format."""
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {}).get("gloredi", "{}"))
@@ -44,11 +47,11 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], d
             f"{path} is damaged, or is not a GloReDi {kind} file: {error}"
         ) from error
     checksum = header.pop("checksum", None)
-    if isinstance(found := header.get("format_version"), int) and found > version:
+    if isinstance(found := header.get("format_version"), int) and found > FORMAT_VERSION:
         raise GloReDiError(
-            f"{path} has format version {found}, and this GloReDi reads up to {version}. "
-            "Update GloReDi."
+            f"{path} has format version {found}, and this GloReDi reads up to "
+            f"{FORMAT_VERSION}. Update GloReDi."
         )
     if checksum != _checksum(header, tensors):
         raise GloReDiError(f"{path} is damaged: its checksum is wrong. Copy it again.")
-    return {**header, "checksum": checksum}, tensors
+    return upgraded({**header, "checksum": checksum}, tensors)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from gloredi.networks.fourier import SpectralTransform
+from gloredi.networks.mirrors import tie_mirrors
 
 
 class _Residual(nn.Module):
@@ -22,7 +23,9 @@ class _Residual(nn.Module):
 class UNet(nn.Module):
     """Works on 2x2 blocks of pixels, with no normalisation layers."""
 
-    def __init__(self, inputs: int, widths: Sequence[int], fourier: bool) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, widths: Sequence[int], fourier: bool, mirrored: bool
+    ) -> None:
         super().__init__()
         self.widths = list(widths)
         self.stem = nn.Conv2d(inputs, widths[0], 4, stride=2, padding=1, bias=False)
@@ -31,13 +34,18 @@ class UNet(nn.Module):
         self.spectral = SpectralTransform(widths[-1], normalise=False) if fourier else None
         self.up = nn.ModuleList(nn.Conv2d(b, a, 1, bias=False) for a, b in pairwise(widths))
         self.decode = nn.ModuleList(_Residual(width) for width in widths[:-1])
-        self.head = nn.Conv2d(widths[0], 4, 3, padding=1, bias=False)
+        self.head = nn.Conv2d(widths[0], 4 * outputs, 3, padding=1, bias=False)
         self.head.weight.data *= 0.1
+        if mirrored:
+            # The head is no exception: a mirror swaps a block's four pixels as it does copies.
+            for name, layer in list(self.named_modules()):
+                if isinstance(layer, nn.Conv2d) and not name.startswith("spectral"):
+                    tie_mirrors(layer, plain_inputs=layer is self.stem)
 
     def forward(
         self, inputs: Tensor, memory: Tensor | None, biases: Tensor, guide: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns the change to the image, the top features and the bottom features.
+        """Returns the output images, the top features and the bottom features.
 
         `memory` is added at the top and `guide` at the bottom; `biases` has one value for each
         slice and channel of every width.
@@ -60,4 +68,4 @@ class UNet(nn.Module):
         for up, block in zip(self.up[::-1], self.decode[::-1], strict=True):
             raised = nn.functional.interpolate(up(features), scale_factor=2.0)
             features = block(raised.add_(skips.pop()))
-        return nn.functional.pixel_shuffle(self.head(features), 2)[:, 0], features, bottom
+        return nn.functional.pixel_shuffle(self.head(features), 2), features, bottom

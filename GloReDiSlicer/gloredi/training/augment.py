@@ -15,14 +15,18 @@ def augmented(density: Tensor, size: int, field: float, rng: np.random.Generator
 
     `field` is the share of the slice's width that the view covers.
     """
-    image = density.rot90(int(rng.integers(4)))
-    image = image.flip(0) if rng.random() < 0.5 else image
+    # Nearly everyone is scanned on their back, and a network gains by expecting it.
+    image = density.rot90(int(rng.choice(4, p=[0.82, 0.04, 0.1, 0.04])))
+    image = image.flip(1) if rng.random() < 0.5 else image
     side = len(image)
     # Interpolation smooths a slice's own noise, so half of the views keep its pixels as they are.
     width = max(round(side * field), size // 2)
     angle, zoom = 0.0, 1.0
     if rng.random() < 0.5:
-        angle, zoom = rng.uniform(-math.pi / 4, math.pi / 4), math.exp(rng.uniform(-0.2, 0.2))
+        angle = (
+            rng.uniform(-math.pi / 4, math.pi / 4) if rng.random() < 0.15 else rng.normal(0, 0.08)
+        )
+        zoom = math.exp(rng.uniform(-0.2, 0.2))
     room = max(0.3 * (side - width), 0.04 * side)
     shift = (rng.uniform(-room, room, 2).round() + (side - width) % 2 / 2) * 2 / side
     cos, sin = (zoom * width / side * f(angle) for f in (math.cos, math.sin))

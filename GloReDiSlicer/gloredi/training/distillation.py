@@ -10,7 +10,13 @@ from gloredi.ct.scan import Scan
 from gloredi.networks.base import Network
 from gloredi.ranks import gathered, replicated
 from gloredi.training.batches import Batch
-from gloredi.training.losses import band_vectors, contrastive_loss, directional_loss, pixel_loss
+from gloredi.training.losses import (
+    band_vectors,
+    contrastive_loss,
+    directional_loss,
+    draft_loss,
+    pixel_loss,
+)
 from gloredi.training.recipe import Recipe
 from gloredi.training.soap import Soap
 
@@ -20,9 +26,11 @@ class _Pair(nn.Module):
         super().__init__()
         self.encoder, self.decoder = encoder, decoder
 
-    def forward(self, scan: Scan) -> tuple[Tensor, Tensor]:
+    def forward(self, scan: Scan, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The pixel loss, the same with that of the drafts added, and the representation."""
         encoding = self.encoder(scan)
-        return self.decoder(scan, encoding), _distilled_half(encoding.latent)
+        loss = pixel_loss(self.decoder(scan, encoding), target)
+        return loss, loss + draft_loss(encoding.drafts, target), _distilled_half(encoding.latent)
 
 
 def _distilled_half(latent: Tensor) -> Tensor:
@@ -81,9 +89,8 @@ class Distiller:
         guide = None
         if self.teacher is not None and batch.teacher_scan is not None:
             guide = self.teach(self.teacher, batch.teacher_scan, batch.target, rate)
-        image, latent = self.student.run(batch.scan)
-        loss = pixel_loss(image, batch.target)
-        self.student.learn(loss if guide is None else loss + self._pull(latent, guide), rate)
+        loss, total, latent = self.student.run(batch.scan, batch.target)
+        self.student.learn(total if guide is None else total + self._pull(latent, guide), rate)
         return loss.item()
 
     def teach(self, teacher: _Learner, scan: Scan, target: Tensor, rate: float) -> Tensor:
@@ -92,8 +99,8 @@ class Distiller:
             followed = self.student.pair.decoder.parameters()
             for own, other in zip(teacher.pair.decoder.parameters(), followed, strict=True):
                 own.lerp_(other.detach(), 1 - self._recipe.momentum)
-        image, latent = teacher.run(scan)
-        teacher.learn(pixel_loss(image, target), rate)
+        _, total, latent = teacher.run(scan, target)
+        teacher.learn(total, rate)
         return latent.detach()
 
     def _pull(self, latent: Tensor, guide: Tensor) -> Tensor:

@@ -22,7 +22,6 @@ from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
 from gloredi.training.validation import Validation
 
-CHECKPOINT_VERSION = 1
 CHECKPOINT_SECONDS = 120
 VALIDATIONS = 8
 WARM_UP_STEPS = 40
@@ -106,7 +105,7 @@ class _Run:
         self._rank, self._ranks = own_rank()
         self.history = History()
         if resume:
-            saved, tensors = read_tensors(checkpoint_path(output), "checkpoint", CHECKPOINT_VERSION)
+            saved, tensors = read_tensors(checkpoint_path(output), "checkpoint")
             # What the run began from is in the checkpoint, so it need not be named again.
             began_from = {name: saved["recipe"][name] for name in ("init", "model", "blocks")}
             recipe = self._recipe = replace(recipe, **began_from)
@@ -237,4 +236,4 @@ class _Run:
                 "history": asdict(self.history),
             }
             path = checkpoint_path(self._output)
-            write_tensors(path, "checkpoint", CHECKPOINT_VERSION, description, tensors)
+            write_tensors(path, "checkpoint", description, tensors)

@@ -1,12 +1,16 @@
 """The pixel loss, and GloReDi's two distillation losses."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, leaky_relu, normalize
 
+from gloredi.ct.resample import resize
+
 TEMPERATURE = 0.07
+DRAFT_WEIGHT = 0.25
 
 
 def pixel_loss(density: Tensor, target: Tensor) -> Tensor:
@@ -20,6 +24,12 @@ def pixel_loss(density: Tensor, target: Tensor) -> Tensor:
     squared = error.square().mean((1, 2)) + 0.003**2
     absolute = (weight * error.abs()).mean((1, 2)) + 0.002
     return (squared.log() / 4 + absolute.log() / 2).mean()
+
+
+def draft_loss(drafts: Sequence[Tensor], target: Tensor) -> Tensor | float:
+    """Keeps the early stages of a long chain useful, where later ones would learn to undo them."""
+    losses = [pixel_loss(draft, resize(target, *draft.shape[1:])) for draft in drafts]
+    return DRAFT_WEIGHT * sum(losses) / max(len(losses), 1)
 
 
 def directional_loss(student: Tensor, teacher: Tensor) -> Tensor:

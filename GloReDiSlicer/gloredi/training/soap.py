@@ -9,6 +9,10 @@ import torch
 from torch import Tensor
 
 BETAS = (0.95, 0.99)
+LOOK_AHEAD = 0.2
+"""The share of the latest gradient that is mixed into the momentum, after Nesterov."""
+KERNEL_DECAY = 0.2
+"""Without it, noise alone makes kernels several times larger, and learning slows to match."""
 REFRESH_STEPS = 20
 LONGEST_AXIS = 512
 
@@ -46,8 +50,10 @@ class Soap:
                     _refresh(bases[axis], covariance, square, axis)
             mean.lerp_(gradient, 1 - BETAS[0])
             square.lerp_(_rotate(gradient, bases).square(), 1 - BETAS[1])
-            update = _rotate(mean, bases) / square.sqrt().add_(1e-10)
+            update = _rotate(mean.lerp(gradient, LOOK_AHEAD), bases) / square.sqrt().add_(1e-10)
             update = _rotate(update.clamp_(-3, 3), {axis: basis.T for axis, basis in bases.items()})
+            if parameter.ndim == 4:
+                parameter.mul_(1 - rate * KERNEL_DECAY)
             parameter.sub_(_from_axes(update, parameter), alpha=size)
             parameter.grad = None
 

@@ -47,16 +47,16 @@ def test_foreign_and_future_files_are_refused(tmp_path):
     save_file({"weight": torch.ones(1)}, path)
     with pytest.raises(GloReDiError, match="not a GloReDi model"):
         load_model(str(path))
-    write_tensors(path, "model", 2, {}, {})
-    with pytest.raises(GloReDiError, match="format version 2"):
+    write_tensors(path, "model", {"format_version": 99}, {})
+    with pytest.raises(GloReDiError, match="format version 99"):
         load_model(str(path))
-    write_tensors(path, "model", 1, {"architecture": "other"}, {})
+    write_tensors(path, "model", {"architecture": "other"}, {})
     with pytest.raises(GloReDiError, match="does not know"):
         load_model(str(path))
 
 
 @pytest.mark.parametrize("name", ["gloredi-dc", "gloredi"])
 def test_shipped_models_tell_how_they_were_trained_and_name_no_path(name):
-    description, _ = read_tensors(model_path(name), "model", 1)
+    description, _ = read_tensors(model_path(name), "model")
     assert all(leg["minutes"] > 0 and leg["steps"] > 0 for leg in description["training"])
     assert "/" not in str(description)

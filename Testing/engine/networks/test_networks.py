@@ -1,18 +1,12 @@
 import pytest
 import torch
 
-from gloredi.ct.geometry import Geometry
-from gloredi.ct.projector import Projector
-from gloredi.ct.scan import Scan
+from gloredi.networks import fast_layers
 from gloredi.networks.consistency import STEP_CONTROLS, Consistency
 from gloredi.networks.fourier import SpectralTransform
 from gloredi.networks.model import NETWORKS
-from support.phantoms import disc
-
-
-def scan_of(image, views, widths=float("inf")):
-    projector = Projector(Geometry.covering(image.shape[-1], views, widths * image.shape[-1]))
-    return Scan.simulated(projector, projector.project(image), 1, None, [])
+from gloredi.networks.unet import UNet
+from support.phantoms import disc, scan_of
 
 
 def count(module):
@@ -56,9 +50,33 @@ def test_consistency_steps_converge_at_any_view_count(views, widths):
     assert (scan.projector.project(image) - scan.sinograms).norm() < 0.02 * scan.sinograms.norm()
 
 
-@pytest.mark.parametrize("name", ["gloredi", "ddnet"])
-def test_preparing_a_network_for_use_keeps_its_output(name):
-    network, scan = NETWORKS[name](), scan_of(torch.rand(2, 32, 32), 9)
+@pytest.mark.parametrize("widths", [float("inf"), 0.78])
+@pytest.mark.parametrize("views", [9, 72, 720])
+def test_steps_converge_and_mend_a_doubted_place_best(views, widths):
+    body, spot = (torch.from_numpy(d)[None] for d in (disc(64, 28), disc(64, 4, 9, 5)))
+    steps = Consistency(scan_of(body + spot, views, widths)).steps
+    controls = torch.zeros(1, 3, STEP_CONTROLS)
+    even, led = (
+        (steps(body, controls, doubt)[0] - body - spot).norm() for doubt in (None, spot - 0.5)
+    )
+    assert led < 0.7 * spot.norm()
+    assert views > 9 or led < 0.7 * even
+
+
+@pytest.mark.parametrize("axes", [(2,), (3,), (2, 3)])
+def test_a_mirrored_unet_mirrors_its_output_with_a_quarter_of_the_weights(axes):
+    free, tied = (UNet(3, 2, (8, 12, 16), False, mirrored) for mirrored in (False, True))
+    image, biases = torch.randn(1, 3, 16, 24), torch.randn(1, 9).repeat_interleave(4, 1)
+    straight, flipped = (tied(one, None, biases, None)[0] for one in (image, image.flip(axes)))
+    assert torch.allclose(flipped, straight.flip(axes), atol=1e-6)
+    assert not torch.allclose(flipped, straight, atol=1e-3)
+    assert count(free) == 4 * count(tied)
+
+
+@pytest.mark.parametrize("name", ["gloredi-dc", "gloredi", "ddnet"])
+def test_preparing_a_network_for_use_keeps_its_output(name, monkeypatch):
+    monkeypatch.setattr(fast_layers, "_BAND_PIXELS", 1)
+    network, scan = NETWORKS[name](), scan_of(torch.rand(2, 70, 70), 9)
     network(scan)  # gives the normalisations some statistics
     expected = network.eval()(scan)
     network.prepare_for_use(torch.device("cpu"))

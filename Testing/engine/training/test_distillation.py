@@ -73,7 +73,7 @@ def test_the_teachers_decoder_is_a_moving_average_in_variant_e(cache):
         ({"alpha": 0, "beta": 1, "bank": 2}, True),
         ({"alpha": 0, "beta": 1, "bank": 300}, False),
         ({"distillation": "l1"}, True),
-        ({"distillation": "l2"}, True),
+        ({"distillation": "l2", "alpha": 10}, True),
     ],
 )
 def test_only_the_distillation_losses_tell_e_from_n(cache, options, pulls):

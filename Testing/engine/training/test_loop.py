@@ -20,7 +20,7 @@ RECIPE = Recipe(steps=6, size=32, views=(8, 12), variant="E", bank=3)
 
 
 def state(output):
-    return tensor_file.read_tensors(loop.checkpoint_path(output), "checkpoint", 1)[1]
+    return tensor_file.read_tensors(loop.checkpoint_path(output), "checkpoint")[1]
 
 
 def assert_same(first, second):
