@@ -63,7 +63,7 @@ def jobs() -> Iterator[Row]:
     if convolution_dtype(DEVICE.torch) is not torch.float32:
         yield faster("The same in float32", command(300, float32="1")[0] / 300)
     yield faster(
-        "`gloredi`, 20 slices, per slice", command(20, options="--model gloredi")[0] / 20, "2x"
+        "`gloredi`, 100 slices, per slice", command(100, options="--model gloredi")[0] / 100, "2x"
     )
     if DEVICE.torch.type == "cuda":
         warm = seconds(partial(process, scan_of(300), BUILTIN))

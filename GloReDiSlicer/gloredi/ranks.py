@@ -1,6 +1,7 @@
 """The processes that torchrun starts. Alone, a process is rank 0 of 1."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -40,6 +41,8 @@ def process_group(device: torch.device) -> Iterator[None]:
 
 def replicated(module: nn.Module) -> nn.Module:
     """`module`, with its gradients averaged over the ranks."""
+    # The strides that differ are those of a 1x1 kernel's axes of length one, which mean nothing.
+    warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
     return nn.parallel.DistributedDataParallel(module) if _joined() else module
 
 
