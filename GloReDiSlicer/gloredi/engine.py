@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from gloredi.ct.units import to_density, to_hu
 from gloredi.device import Device, choose_device
 from gloredi.errors import GloReDiError
 from gloredi.hounsfield import AIR_HU
+from gloredi.lanes import LANES, in_lanes, threads_divide
 from gloredi.networks.model import Model, load_model, model_path
 from gloredi.settings import Settings, view_counts
 from gloredi.volume import Stack
@@ -31,6 +33,7 @@ _KEPT_PROJECTOR_PIXELS = 300 * 512**2
 """Projectors are kept for reuse while their views times pixels add up to no more than this."""
 
 _projectors: dict[tuple[Geometry, torch.device], Projector] = {}
+_projectors_lock = Lock()
 
 
 class Images(NamedTuple):
@@ -96,23 +99,31 @@ class Engine:
 
     def projector(self, geometry: Geometry) -> Projector:
         key = geometry, self.device.torch
-        _projectors[key] = _projectors.pop(key) if key in _projectors else Projector(*key)
-        while len(_projectors) > 1 and (
-            len(_projectors) > 8
-            or sum(kept.views * kept.size**2 for kept, _ in _projectors) > _KEPT_PROJECTOR_PIXELS
-        ):
-            del _projectors[next(iter(_projectors))]
-        return _projectors[key]
+        with _projectors_lock:
+            _projectors[key] = _projectors.pop(key) if key in _projectors else Projector(*key)
+            while len(_projectors) > 1 and (
+                len(_projectors) > 8
+                or sum(one.views * one.size**2 for one, _ in _projectors) > _KEPT_PROJECTOR_PIXELS
+            ):
+                del _projectors[next(iter(_projectors))]
+            return _projectors[key]
 
     def in_chunks(
         self, count: int, geometry: Geometry, work: Callable[[slice], T]
     ) -> Iterator[tuple[slice, T]]:
-        """Apply `work` to consecutive parts of `count` slices.
+        """Apply `work` to consecutive parts of `count` slices, on a CPU to several at once.
 
         A GPU that runs out of memory gets smaller parts, and then hands over to the CPU.
         """
         start, step = 0, self._chunk_slices(geometry)
         while start < count:
+            rounds = (count - start) // (LANES * step)
+            # The first part builds the matrices that the lanes then share.
+            if start and rounds and self._has_room_for_lanes(geometry):
+                firsts = range(start, start + rounds * LANES * step, step)
+                yield from in_lanes(work, [slice(first, first + step) for first in firsts])
+                start = firsts.stop
+                continue
             part = slice(start, min(start + step, count))
             try:
                 result = work(part)
@@ -134,10 +145,16 @@ class Engine:
         if self.device.torch.type == "cuda":
             free, _ = torch.cuda.mem_get_info(self.device.torch)
             pixels = min(_CUDA_CHUNK_PIXELS, free // _CUDA_BYTES_PER_PIXEL)
-        each = max(
-            self.model.network.footprint * geometry.size**2, 2 * geometry.views * geometry.detectors
-        )
-        return min(max(1, pixels // each), 64)
+        return min(max(1, pixels // self._slice_pixels(geometry)), 64)
+
+    def _slice_pixels(self, geometry: Geometry) -> int:
+        """The memory that a slice takes, in pixels of the data-consistent student."""
+        image = self.model.network.footprint * geometry.size**2
+        return max(image, 2 * geometry.views * geometry.detectors)
+
+    def _has_room_for_lanes(self, geometry: Geometry) -> bool:
+        fits = self._slice_pixels(geometry) <= _CPU_CHUNK_PIXELS
+        return self.device.torch.type == "cpu" and fits and threads_divide()
 
     def _leave_gpu(self) -> None:
         _projectors.clear()

@@ -4,6 +4,7 @@ import importlib
 import math
 from collections.abc import Callable
 from functools import cache
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from torch import Tensor
 from gloredi.ct.footprints import Kernel
 from gloredi.ct.projector import Projector
 from gloredi.errors import GloReDiError
+
+_tomopy_lock = Lock()
+"""TomoPy passes a projection's arrays through global variables."""
 
 
 class Simulator(NamedTuple):
@@ -56,13 +60,14 @@ def project_with_tomopy(projector: Projector, images: Tensor) -> Tensor:
     bins = 2 * math.ceil(rimmed.shape[-1] / math.sqrt(2) + 1) - geometry.size % 2
     # TomoPy moves a centre that falls exactly on a bin by a hundredth of a pixel.
     centre = np.nextafter(np.float32(bins / 2), np.float32(bins))
-    sinograms = importlib.import_module("tomopy").project(
-        rimmed.cpu().numpy(),
-        geometry.angles_rad().numpy(),
-        center=centre,
-        sinogram_order=True,
-        ncore=1,  # more would start a pool of processes for every chunk
-    )
+    with _tomopy_lock:
+        sinograms = importlib.import_module("tomopy").project(
+            rimmed.cpu().numpy(),
+            geometry.angles_rad().numpy(),
+            center=centre,
+            sinogram_order=True,
+            ncore=1,  # more would start a pool of processes for every chunk
+        )
     used = torch.from_numpy(sinograms[..., :bins].copy())
     margin = (geometry.detectors - bins) // 2
     return torch.nn.functional.pad(used, (margin, margin)).to(images.device)
