@@ -41,9 +41,11 @@ def process_group(device: torch.device) -> Iterator[None]:
 
 def replicated(module: nn.Module) -> nn.Module:
     """`module`, with its gradients averaged over the ranks."""
+    if not _joined():
+        return module
     # The strides that differ are those of a 1x1 kernel's axes of length one, which mean nothing.
     warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
-    return nn.parallel.DistributedDataParallel(module) if _joined() else module
+    return nn.parallel.DistributedDataParallel(module)
 
 
 def gathered(tensor: Tensor) -> Tensor:

@@ -45,7 +45,7 @@ class Network(nn.Module):
         """Write tied kernels out, and fold normalisations into them, which ends any training."""
         self.eval()
         for tied in list(filter(parametrize.is_parametrized, self.modules())):
-            for name in list(tied.get_submodule("parametrizations")._modules):
+            for name, _ in list(tied.get_submodule("parametrizations").named_children()):
                 parametrize.remove_parametrizations(tied, name)
         for layers in [module for module in self.modules() if isinstance(module, nn.Sequential)]:
             for at, (layer, norm) in enumerate(pairwise(list(layers))):

@@ -1,5 +1,6 @@
 """`gloredi`: the paper's student, which sees only the FBP image."""
 
+from collections.abc import Callable
 from typing import cast
 
 import torch
@@ -68,12 +69,18 @@ class _Block(nn.Sequential):
         nn.init.constant_(second.norm.weight, 0.2)
 
     def forward(self, features: Tensor) -> Tensor:
-        change = super().forward(features)
-        return features + change if change.requires_grad else change.add_(features)
+        return features + super().forward(features)
 
-    def arrange_for_cpu(self) -> None:
-        for at, layer in enumerate(list(self)):
-            self[at] = _WinogradFourierConvolution(cast(FourierConvolution, layer))
+
+class _WinogradBlock(nn.Sequential):
+    """A trained `_Block`."""
+
+    def __init__(self, block: nn.Module) -> None:
+        layers = (cast(FourierConvolution, layer) for layer in block.children())
+        super().__init__(*map(_WinogradFourierConvolution, layers))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features).add_(features)
 
 
 class _Encoder(nn.Module):
@@ -91,9 +98,10 @@ class _Encoder(nn.Module):
         with reduced_precision(image.device):
             return Encoding(self.layers(image))
 
-    def arrange_for_cpu(self) -> None:
-        layers = list(self.layers)
-        self.layers = nn.Sequential(InBands(*layers[:3], inputs=4, outputs=1, reach=2), *layers[3:])
+    def arrange_for_cpu(self, arranged: Callable[[nn.Module], nn.Module]) -> None:
+        whole, half, quarter, *blocks = self.layers
+        head = InBands(whole, half, quarter, inputs=4, outputs=1, reach=2)
+        self.layers = nn.Sequential(head, *map(arranged, blocks))
 
 
 class _Decoder(nn.Module):
@@ -113,14 +121,17 @@ class _Decoder(nn.Module):
             change = self.layers(encoding.latent)
         return from_network(scan, change)
 
-    def arrange_for_cpu(self) -> None:
+    def arrange_for_cpu(self, arranged: Callable[[nn.Module], nn.Module]) -> None:
         *blocks, half, whole, last = self.layers
         tail = InBands(half, whole, InBlocks(cast(nn.Conv2d, last)), inputs=1, outputs=4, reach=2)
-        self.layers = nn.Sequential(*blocks, tail)
+        self.layers = nn.Sequential(*map(arranged, blocks), tail)
 
 
 class PaperStudent(Network):
     """Its output is added to the FBP image, which learns far faster than the paper's sigmoid."""
+
+    encoder: _Encoder
+    decoder: _Decoder
 
     def __init__(self, encoder_blocks: int = 7, decoder_blocks: int = 2) -> None:
         super().__init__()
@@ -134,7 +145,6 @@ class PaperStudent(Network):
             return
         # Winograd's changes of basis would magnify the rounding of a shorter number.
         winograd = convolution_dtype(device) is torch.float32
-        for module in list(self.modules()):
-            if isinstance(module, _Encoder | _Decoder) or (winograd and isinstance(module, _Block)):
-                module.arrange_for_cpu()
+        for half in (self.encoder, self.decoder):
+            half.arrange_for_cpu(_WinogradBlock if winograd else lambda block: block)
         self.requires_grad_(False).place(device)

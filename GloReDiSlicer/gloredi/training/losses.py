@@ -28,7 +28,8 @@ def pixel_loss(density: Tensor, target: Tensor) -> Tensor:
 
 def draft_loss(drafts: Sequence[Tensor], target: Tensor) -> Tensor | float:
     """Keeps the early stages of a long chain useful, where later ones would learn to undo them."""
-    losses = [pixel_loss(draft, resize(target, *draft.shape[1:])) for draft in drafts]
+    targets = {size: resize(target, size, size) for size in {draft.shape[-1] for draft in drafts}}
+    losses = [pixel_loss(draft, targets[draft.shape[-1]]) for draft in drafts]
     return DRAFT_WEIGHT * sum(losses) / max(len(losses), 1)
 
 
