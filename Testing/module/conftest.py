@@ -8,7 +8,9 @@ application = host.start()
 
 import slicer  # noqa: E402
 
-from host.user import User  # noqa: E402
+from GloReDiSlicerLib.panel import controls  # noqa: E402
+from host.user import User, add_volume  # noqa: E402
+from support.phantoms import small_ct  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -41,3 +43,17 @@ def user(module):
     person = User(module)
     person.settle()
     return person
+
+
+@pytest.fixture
+def applied(user):
+    add_volume(small_ct(5, 128))
+    user.settle()
+    user.click("apply")
+    return user.logic.result()
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Sets what the next file dialog returns."""
+    return lambda path: monkeypatch.setattr(controls, "askPath", lambda *_: str(path))
