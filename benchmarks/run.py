@@ -159,28 +159,29 @@ def slicer() -> Iterator[Row]:
 
 def memory() -> Iterator[Row]:
     yield Row("Peak memory, 300 slices", f"{command(300)[1] / 1e9:.2f} GB", "", "2 GB")
-    (few_time, few_bytes), (many_time, many_bytes) = command(300, 128), command(3000, 128)
+    (few_time, few_bytes), (many_time, many_bytes) = command(300), command(3000)
     yield Row(
-        "3,000 slices of 128x128",
+        "3,000 slices",
         f"{many_time:.0f} s",
         f"{many_time / few_time:.1f} times 300 of them",
         "10",
     )
     yield Row(
         "Memory per added voxel, between those two",
-        f"{(many_bytes - few_bytes) / (2700 * 128**2):.1f} bytes",
+        f"{(many_bytes - few_bytes) / (2700 * 512**2):.1f} bytes",
         "",
         "14",
     )
-    for size, options in ((512, "--views 720"), (1024, ""), (1024, "--views 720")):
-        duration, peak = command(2, size, options)
-        what = f"Two slices of {size}x{size} at {options[-3:] or 72} views, cold"
+    for size, views in ((512, 720), (1024, 72), (1024, 720)):
+        duration, peak = command(3, size, f"--views {views}")
+        what = f"Three slices of {size}x{size} at {views} views, cold"
         yield Row(what, f"{duration:.0f} s, {peak / 1e9:.2f} GB", "", "4 GB")
 
 
 def others() -> Iterator[Row]:
     for what, slices, size, options in (
         ("A single slice", 1, 512, {}),
+        ("128x128", 300, 128, {}),
         ("333x333", 8, 333, {}),
         ("71 views", 8, 512, {"views": 71}),
         ("Fan beam", 8, 512, {"geometry": "fan"}),

@@ -117,11 +117,12 @@ class Engine:
         """
         start, step = 0, self._chunk_slices(geometry)
         while start < count:
-            rounds = (count - start) // (LANES * step)
+            share = max(1, step // LANES)
+            rounds = (count - start) // (LANES * share)
             # The first part builds the matrices that the lanes then share.
             if start and rounds and self._has_room_for_lanes(geometry):
-                firsts = range(start, start + rounds * LANES * step, step)
-                yield from in_lanes(work, [slice(first, first + step) for first in firsts])
+                firsts = range(start, start + rounds * LANES * share, share)
+                yield from in_lanes(work, [slice(first, first + share) for first in firsts])
                 start = firsts.stop
                 continue
             part = slice(start, min(start + step, count))

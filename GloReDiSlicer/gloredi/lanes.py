@@ -13,7 +13,7 @@ P = TypeVar("P")
 T = TypeVar("T")
 
 LANES = 2
-"""Each one holds a chunk's memory."""
+"""Each holds at least one slice's memory, so their number does not follow the cores."""
 
 
 def threads_divide() -> bool:
