@@ -1,5 +1,7 @@
 """The shipped weights on the bundled slice, which they were not trained on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,20 @@ def test_quality(options, least_db):
 def test_the_default_model_beats_fbp_at_the_corners_of_its_range(views, photons):
     result = run(views=views, photons=photons, size=256)
     assert psnr(result, "gloredi") > psnr(result, "fbp")
+
+
+@pytest.mark.parametrize("photons", [1e4, None])
+@pytest.mark.parametrize("views", [9, 144])
+def test_the_default_model_is_no_worse_than_fbp_in_air(views, photons):
+    air = np.random.default_rng(0).normal(-998, 4, (2, 48, 64))
+    air[1] = -1000
+    volume = replace(read_volume(SAMPLE), voxels=air)
+    result = process(volume, Settings.of(views=views, photons=photons))
+    student, fbp = (
+        np.square(one.stack().hu.clip(-1000) - result.reference.stack().hu).mean((1, 2))
+        for one in (result.gloredi, result.fbp)
+    )
+    assert (student <= fbp).all()
 
 
 def test_the_livers_mean_is_within_3_hu():

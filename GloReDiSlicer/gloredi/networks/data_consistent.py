@@ -83,6 +83,7 @@ class _Level(nn.Module):
         drafts = state.drafts
         for unet, stage, run in zip(cycle(self.unets), stages, later_runs):
             gain, scale = (2 * stage[:, :2, None, None]).exp().unbind(1)
+            scale = scale * _substance(image, consistency.noise)
             centred = image - 1
             inputs = [
                 2 * centred.clamp(max=4),
@@ -101,6 +102,14 @@ class _Level(nn.Module):
             image, update = consistency.steps(start, run, doubt)
             drafts += (image,)
         return _State(image, features, latent, doubt, drafts)
+
+
+def _substance(image: Tensor, noise: Tensor) -> Tensor:
+    """1 for a slice with tissue or noise, falling to 0 for one that holds neither.
+
+    It scales a U-Net's change, whose own error of a few HU would exceed FBP's in clean air.
+    """
+    return (4 * image.detach().amax((1, 2), keepdim=True) + 20 * noise).clamp(max=1)
 
 
 def _carry(layer: nn.Module | None, features: Tensor | None, size: int) -> Tensor | None:
