@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gloredi.ct.footprints import Kernel, footprints
 from gloredi.ct.geometry import Geometry
-from gloredi.ct.sparse import Rows, SparseMatrix
+from gloredi.ct.sparse import Allowance, Rows, SparseMatrix
 
 
 class Projector:
@@ -26,6 +26,7 @@ class Projector:
         self.device = torch.device(device)
         self._operators: dict[Kernel, _Operator] = {}
         self._resized: dict[int, Projector] = {}
+        self._allowance = Allowance()
 
     def project(self, images: Tensor, kernel: Kernel = Kernel.LINEAR) -> Tensor:
         """(slices, size, size) to line integrals in pixels, (slices, views, detectors)."""
@@ -36,11 +37,12 @@ class Projector:
         return self._apply(sinograms, kernel, transposed=True)
 
     def resized(self, size: int) -> "Projector":
-        """The projector of the same scan on a grid of `size` pixels."""
+        """The projector of the same scan on a grid of `size` pixels, within the same memory."""
         if size == self.geometry.size:
             return self
         if size not in self._resized:
             self._resized[size] = Projector(self.geometry.resized(size), self.device)
+            self._resized[size]._allowance = self._allowance
         return self._resized[size]
 
     def _apply(self, data: Tensor, kernel: Kernel, transposed: bool) -> Tensor:
@@ -48,7 +50,7 @@ class Projector:
             # Rays along pixel boundaries go to one side only, which no mirror preserves.
             ties = kernel is Kernel.EXACT and (self.geometry.detectors - self.geometry.size) % 2
             wedge = _Wedge(self.geometry, self.device, copies=1) if ties else self._wedge
-            self._operators[kernel] = _Operator(wedge, kernel)
+            self._operators[kernel] = _Operator(wedge, kernel, self._allowance)
         return _Product.apply(data, self._operators[kernel], transposed)
 
     @cached_property
@@ -95,8 +97,8 @@ def _order(pixel_copies: Tensor, ray_copies: Tensor, count: int) -> _Order:
 
 
 class _Operator:
-    def __init__(self, wedge: _Wedge, kernel: Kernel) -> None:
-        self._wedge, self._kernel = wedge, kernel
+    def __init__(self, wedge: _Wedge, kernel: Kernel, allowance: Allowance) -> None:
+        self._wedge, self._kernel, self._allowance = wedge, kernel, allowance
         self._pairs_per_block = 2**17 if wedge.pixels.device.type == "cpu" else 2**21
 
     def forward(self, images: Tensor) -> Tensor:
@@ -114,13 +116,13 @@ class _Operator:
     def _by_ray(self) -> SparseMatrix:
         step = math.ceil(self._pairs_per_block / len(self._wedge.pixels))
         build = partial(_ray_rows, self._wedge, self._kernel, step)
-        return SparseMatrix(build, math.ceil(self._wedge.geometry.views / step))
+        return SparseMatrix(build, math.ceil(self._wedge.geometry.views / step), self._allowance)
 
     @cached_property
     def _by_pixel(self) -> SparseMatrix:
         step = math.ceil(self._pairs_per_block / self._wedge.geometry.views)
         build = partial(_pixel_rows, self._wedge, self._kernel, step)
-        return SparseMatrix(build, math.ceil(len(self._wedge.pixels) / step))
+        return SparseMatrix(build, math.ceil(len(self._wedge.pixels) / step), self._allowance)
 
 
 class _Product(torch.autograd.Function):

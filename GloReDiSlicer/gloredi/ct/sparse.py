@@ -1,6 +1,7 @@
 """A sparse matrix that multiplies dense columns on any device, in bounded memory."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,13 @@ from torch.nn.functional import embedding_bag
 
 KEPT_BYTES = 512 * 2**20
 """Rows past this much are computed again at every product: slower, but memory stays bounded."""
+
+
+@dataclass
+class Allowance:
+    """The memory left for a group of matrices, which take it in the order of their first use."""
+
+    bytes: int = 5 * KEPT_BYTES
 
 
 class Rows(NamedTuple):
@@ -45,12 +53,12 @@ class Rows(NamedTuple):
 class SparseMatrix:
     """The rows that `build` returns for 0, 1, ..., `blocks` - 1, one below the other."""
 
-    def __init__(self, build: Callable[[int], Rows], blocks: int) -> None:
+    def __init__(self, build: Callable[[int], Rows], blocks: int, allowance: Allowance) -> None:
         self._build = build
         self._kept: list[Rows] = []
         pending: list[Rows] = []
         entries = done = 0
-        while done < blocks and 8 * entries < KEPT_BYTES:
+        while done < blocks and 8 * entries < min(KEPT_BYTES, allowance.bytes):
             pending.append(build(done))
             entries += len(pending[-1].columns)
             done += 1
@@ -60,6 +68,7 @@ class SparseMatrix:
                 pending = []
         if pending:
             self._kept.append(Rows.joined(pending))
+        allowance.bytes -= 8 * entries
         self._rest = range(done, blocks)
 
     def times(self, dense: Tensor) -> Tensor:

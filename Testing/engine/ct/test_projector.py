@@ -152,3 +152,15 @@ def test_matrices_too_large_to_keep_give_the_same_result(monkeypatch):
     kept = fbp(projector := Projector(geometry), projector.project(images))
     monkeypatch.setattr(sparse, "KEPT_BYTES", 1000)
     assert torch.allclose(fbp(projector := Projector(geometry), projector.project(images)), kept)
+
+
+def test_the_grids_of_one_scan_share_their_memory(monkeypatch):
+    geometry, images = Geometry.covering(160, 61), torch.rand(1, 80, 80)
+    expected = Projector(geometry).resized(80).project(images)
+    allowance = [sparse.Allowance(1000), sparse.Allowance()]
+    monkeypatch.setattr("gloredi.ct.projector.Allowance", iter(allowance).__next__)
+    (projector := Projector(geometry)).project(torch.rand(1, 160, 160))
+    spent = [one.bytes for one in allowance]
+    assert spent[0] <= 0
+    assert torch.allclose(projector.resized(80).project(images), expected)
+    assert [one.bytes for one in allowance] == spent
