@@ -3,4 +3,4 @@
 Importing this package loads nothing else, so that Slicer can use its light modules without torch.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
