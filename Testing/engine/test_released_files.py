@@ -19,7 +19,8 @@ RELEASED = Path(__file__).parents[1] / "released"
 
 
 @pytest.mark.parametrize("version", "12")
-def test_a_model_gives_the_image_that_its_release_gave(version, tmp_path):
+def test_a_model_gives_the_image_that_its_release_gave(version, claim_bfloat16, tmp_path):
+    claim_bfloat16(False)  # as when the image was stored
     stored = RELEASED / version / "student.safetensors"
     scan = scan_of(torch.from_numpy(disc(32, 12, 1, 2))[None], 9)
     load_model(str(stored)).save(tmp_path / "again")
