@@ -22,11 +22,11 @@ def psnr(result, method):
 @pytest.mark.parametrize(
     ("options", "least_db"),
     [
-        ({"views": 18}, 35),
-        ({"views": 72}, 43),
-        ({"views": 36, "geometry": "fan"}, 37),
-        ({"views": 36, "geometry": "paper", "size": 256}, 38),
-        ({"views": 36, "geometry": "paper", "size": 256, "model": "gloredi"}, 30),
+        ({"views": 18}, 40),
+        ({"views": 72}, 45),
+        ({"views": 36, "geometry": "fan"}, 42),
+        ({"views": 36, "geometry": "paper", "size": 256}, 43),
+        ({"views": 36, "geometry": "paper", "size": 256, "model": "gloredi"}, 34),
     ],
 )
 def test_quality(options, least_db):
