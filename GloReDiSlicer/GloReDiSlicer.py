@@ -12,9 +12,9 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from GloReDiSlicerLib.layout import registerLayout
 from GloReDiSlicerLib.logic import Logic
 from GloReDiSlicerLib.panel.panel import Panel
+from GloReDiSlicerLib.scene.layout import registerLayout
 
 
 class GloReDiSlicer(ScriptedLoadableModule):

@@ -55,7 +55,7 @@ def refused(cli):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
-        from gloredi.device import cuda_problem
+        from gloredi.runtime.device import cuda_problem
 
         if problem := cuda_problem():
             pytest.skip(problem)

@@ -124,7 +124,7 @@ def imported(*paths):
 
 def test_the_layers_keep_apart(root):
     engine = root / "GloReDiSlicer" / "gloredi"
-    core = imported(engine / "ct", engine / "networks", engine / "training", engine / "metrics.py")
+    core = imported(engine / "ct", engine / "methods", engine / "training" / "loop.py")
     assert {name.split(".")[0] for name in core} == {"gloredi", "numpy", "safetensors", "torch"}
     assert not any(name.startswith(("gloredi.io", "gloredi.figures")) for name in core)
     assert not {name.split(".")[0] for name in imported(engine)} & {"slicer", "qt", "vtk", "ctk"}

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 from gloredi.ct.resample import resize
-from gloredi.device import choose_device
 from gloredi.io.volumes import SAMPLE, read_volume
+from gloredi.runtime.device import choose_device
 from gloredi.volume import Volume
 
 DEVICE = choose_device("auto")

@@ -9,11 +9,11 @@ from functools import partial
 
 import torch
 
-from gloredi.allocator import keep_freed_memory
 from gloredi.ct.geometry import Geometry
 from gloredi.ct.projector import Projector
 from gloredi.ct.scan import Scan
-from gloredi.networks.model import NETWORKS
+from gloredi.methods.model import NETWORKS
+from gloredi.runtime.allocator import keep_freed_memory
 from measuring import DEVICE, seconds
 from paper_baseline import PaperBaseline
 

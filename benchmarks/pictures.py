@@ -17,8 +17,8 @@ def main() -> None:
     import host
 
     app = host.start()
-    from gloredi.figures.comparison import save_comparison
-    from GloReDiSlicerLib.layout import SLICE_VIEWS
+    from gloredi.io.comparison import save_comparison
+    from GloReDiSlicerLib.scene.layout import SLICE_VIEWS
     from host.user import User
 
     user = User(app.openModule())

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from pydicom.data import get_testdata_file
 
-from gloredi.allocator import keep_freed_memory
-from gloredi.analysis.lesion import Lesion, lesion_test
 from gloredi.io.volumes import SAMPLE, read_volume
 from gloredi.pipeline import process
+from gloredi.runtime.allocator import keep_freed_memory
 from gloredi.settings import USUAL_VIEWS, Settings
+from gloredi.studies.lesion import Lesion, lesion_test
 from gloredi.volume import Volume
 
 DIAMETERS_MM = (4, 6, 8, 12, 16, 24, 32)

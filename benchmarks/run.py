@@ -14,23 +14,23 @@ from pathlib import Path
 import astra
 import torch
 
-from gloredi.allocator import keep_freed_memory
-from gloredi.analysis.evaluation import evaluate
 from gloredi.ct.fbp import fbp
 from gloredi.ct.geometry import Geometry
 from gloredi.ct.projector import Projector
 from gloredi.ct.simulator import project_exactly, tomopy_problem
 from gloredi.io.dicom_export import study_of, write_dicom
 from gloredi.io.itk import write_nrrd
-from gloredi.io.training_slices import prepare
 from gloredi.io.volumes import read_volume
-from gloredi.networks.model import NETWORKS
-from gloredi.networks.precision import convolution_dtype
+from gloredi.methods.model import NETWORKS
+from gloredi.methods.networks.precision import convolution_dtype
 from gloredi.pipeline import process
+from gloredi.runtime.allocator import keep_freed_memory
 from gloredi.settings import Settings
+from gloredi.studies.evaluation import evaluate
 from gloredi.training.batches import Batches
 from gloredi.training.distillation import Distiller
 from gloredi.training.loop import starting_model
+from gloredi.training.preparation import prepare
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
 from measuring import DEVICE, Row, baseline, child, ms, scan_of, seconds

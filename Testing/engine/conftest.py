@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from gloredi import engine
-from gloredi.networks.precision import convolution_dtype
+from gloredi.methods.networks.precision import convolution_dtype
+from gloredi.pipeline import engine
 
 
 @pytest.fixture

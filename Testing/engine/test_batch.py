@@ -39,7 +39,7 @@ def test_a_bad_case_is_recorded_and_the_rest_go_on(cli, cases, tmp_path):
 
 
 def test_the_model_is_loaded_once(cli, cases, tmp_path):
-    from gloredi.engine import _placed_model
+    from gloredi.pipeline.engine import _placed_model
 
     _placed_model.cache_clear()
     cli("batch", cases, "-o", tmp_path / "out", "--views", 18, 36)
@@ -47,7 +47,7 @@ def test_the_model_is_loaded_once(cli, cases, tmp_path):
 
 
 KILL_IN_SECOND_CASE = """
-import os, gloredi.figures.comparison as picture
+import os, gloredi.io.comparison as picture
 save, calls = picture.save_comparison, []
 picture.save_comparison = lambda *a: os._exit(9) if calls else calls.append(save(*a))
 """

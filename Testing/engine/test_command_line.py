@@ -139,7 +139,7 @@ def test_nothing_is_overwritten_unasked_and_an_input_never(cli, refused, ct, tmp
 
 
 KILL_IN_MID_WRITE = """
-import os, gloredi.figures.comparison as picture
+import os, gloredi.io.comparison as picture
 picture.save_comparison = lambda *_: os._exit(9)
 """
 FULL_DISK = """

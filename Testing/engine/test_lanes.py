@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from gloredi import engine
 from gloredi.errors import Cancelled, GloReDiError
-from gloredi.lanes import in_lanes
-from gloredi.pipeline import process
+from gloredi.pipeline import engine, process
+from gloredi.runtime.lanes import in_lanes
 from gloredi.settings import Settings
 from support.phantoms import small_ct
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from gloredi.metrics import measure
+from gloredi.pipeline.metrics import measure
 from support.phantoms import sample_hu
 
 

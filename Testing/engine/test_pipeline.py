@@ -7,10 +7,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gloredi import device, engine
 from gloredi.ct import simulator
 from gloredi.errors import Cancelled, GloReDiError
-from gloredi.pipeline import process
+from gloredi.pipeline import engine, process
+from gloredi.runtime import device
 from gloredi.settings import Settings
 from gloredi.volume import Volume
 from support.phantoms import ORIENTATIONS, disc, restored, small_ct

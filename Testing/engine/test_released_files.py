@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from gloredi.io.results import read_result
-from gloredi.networks.model import load_model
+from gloredi.methods.model import load_model
 from gloredi.training import loop
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache

@@ -3,7 +3,7 @@ import pytest
 import slicer
 from slicer.util import arrayFromVolume
 
-from GloReDiSlicerLib.layout import LAYOUT_ID, SLICE_VIEWS
+from GloReDiSlicerLib.scene.layout import LAYOUT_ID, SLICE_VIEWS
 from host.user import add_volume, turn_and_shift, volume_names
 from support.phantoms import restored, small_ct
 

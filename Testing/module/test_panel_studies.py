@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import slicer
 
-from gloredi.networks.model import load_model
+from gloredi.methods.model import load_model
 from gloredi.settings import MODELS
 from GloReDiSlicerLib import desktop
 from host.user import add_volume

@@ -12,11 +12,11 @@ from gloredi.errors import GloReDiError
 from gloredi.progress import Progress
 from gloredi.settings import MODELS, Settings
 from GloReDiSlicerLib import desktop
-from GloReDiSlicerLib.job import Job, blocking
-from GloReDiSlicerLib.observers import Observers
-from GloReDiSlicerLib.parameters import Parameters
-from GloReDiSlicerLib.views import Views
-from GloReDiSlicerLib.workerClient import WorkerClient
+from GloReDiSlicerLib.scene.observers import Observers
+from GloReDiSlicerLib.scene.parameters import Parameters
+from GloReDiSlicerLib.scene.views import Views
+from GloReDiSlicerLib.worker.client import WorkerClient
+from GloReDiSlicerLib.worker.job import Job, blocking
 
 T = TypeVar("T")
 Json = dict[str, Any]

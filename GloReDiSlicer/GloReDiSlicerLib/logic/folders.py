@@ -9,10 +9,10 @@ from slicer.i18n import tr as _
 from gloredi.progress import Progress
 from gloredi.settings import MODELS, USUAL_VIEWS, Acquisition, several, view_counts
 from gloredi.training.recipe import Recipe
-from GloReDiSlicerLib.job import Job, blocking
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, modelName, settingsOf
 from GloReDiSlicerLib.logic.studies import Study
-from GloReDiSlicerLib.tableNodes import addTable
+from GloReDiSlicerLib.scene.tableNodes import addTable
+from GloReDiSlicerLib.worker.job import Job, blocking
 
 
 class FolderLogic(BaseLogic):

@@ -8,19 +8,19 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from gloredi.analysis.regions import region_figures
-from gloredi.analysis.tables import region_table
 from gloredi.errors import GloReDiError
-from gloredi.files import atomic_file, refuse_existing
 from gloredi.progress import Progress
+from gloredi.runtime.files import atomic_file, refuse_existing
 from gloredi.settings import USUAL_VIEWS, Settings, view_counts
+from gloredi.studies.regions import region_figures
+from gloredi.studies.tables import region_table
 from gloredi.worker.exchange import PICTURE, put_stack
-from GloReDiSlicerLib.job import Job, blocking
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, settingsOf
-from GloReDiSlicerLib.resultNodes import ResultNodes
-from GloReDiSlicerLib.segments import labelVolumes
-from GloReDiSlicerLib.tableNodes import addTable
-from GloReDiSlicerLib.volumeNodes import ctOf, fromWorld
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes
+from GloReDiSlicerLib.scene.segments import labelVolumes
+from GloReDiSlicerLib.scene.tableNodes import addTable
+from GloReDiSlicerLib.scene.volumeNodes import ctOf, fromWorld
+from GloReDiSlicerLib.worker.job import Job, blocking
 
 
 @dataclass(frozen=True)

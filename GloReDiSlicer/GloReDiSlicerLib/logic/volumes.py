@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import slicer
 from slicer.i18n import tr as _
 
-from gloredi.analysis.tables import metrics_table
 from gloredi.errors import GloReDiError
 from gloredi.io.results import write_result
 from gloredi.io.volumes import SAMPLE
 from gloredi.progress import Progress, part_of, silent
 from gloredi.report import with_slice_indices
 from gloredi.settings import Acquisition, view_counts
+from gloredi.studies.tables import metrics_table
 from gloredi.volume import Volume
 from gloredi.worker.exchange import put_stack, take
-from GloReDiSlicerLib.job import Job, blocking
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, T, absolutePath, settingsOf
-from GloReDiSlicerLib.resultNodes import ResultNodes, addResult, errorNodes
-from GloReDiSlicerLib.tableNodes import addTable
-from GloReDiSlicerLib.volumeNodes import ctOf, forExport
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes, addResult, errorNodes
+from GloReDiSlicerLib.scene.tableNodes import addTable
+from GloReDiSlicerLib.scene.volumeNodes import ctOf, forExport
+from GloReDiSlicerLib.worker.job import Job, blocking
 
 
 class VolumeOutcome(NamedTuple):

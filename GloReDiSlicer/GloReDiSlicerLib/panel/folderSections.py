@@ -10,12 +10,12 @@ from slicer.i18n import tr as _
 from gloredi.settings import MODELS
 from gloredi.training.recipe import DEFAULT_MINUTES, Recipe
 from GloReDiSlicerLib import desktop
-from GloReDiSlicerLib.job import Job
 from GloReDiSlicerLib.logic import Study
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.runner import Feedback
 from GloReDiSlicerLib.panel.studyWindow import StudyWindow
+from GloReDiSlicerLib.worker.job import Job
 
 
 def _leftOut(skipped: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.panel.controls import chosen, named
-from GloReDiSlicerLib.parameters import Parameters
+from GloReDiSlicerLib.scene.parameters import Parameters
 
 
 class Form:

@@ -4,22 +4,22 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from GloReDiSlicerLib.layout import registerLayout
 from GloReDiSlicerLib.logic import Logic
-from GloReDiSlicerLib.observers import Observers
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.comparisonSection import ComparisonSection
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.folderSections import BatchSection, TrainingSection
 from GloReDiSlicerLib.panel.form import Form
+from GloReDiSlicerLib.panel.preview import Preview
 from GloReDiSlicerLib.panel.runner import Runner
 from GloReDiSlicerLib.panel.scanSection import ScanSection
 from GloReDiSlicerLib.panel.settingsSection import SettingsSection
 from GloReDiSlicerLib.panel.statusSection import StatusSection
 from GloReDiSlicerLib.panel.studySection import StudySection
 from GloReDiSlicerLib.panel.studyWindow import StudyWindow
-from GloReDiSlicerLib.preview import Preview
-from GloReDiSlicerLib.resultNodes import OURS, ResultNodes
+from GloReDiSlicerLib.scene.layout import registerLayout
+from GloReDiSlicerLib.scene.observers import Observers
+from GloReDiSlicerLib.scene.resultNodes import OURS, ResultNodes
 
 _SCAN_SETTINGS = ("views", "model", "geometry", "photons", "seed", "source_mm", "preview")
 """Changing one of these opens the comparison, if the preview is on."""

@@ -7,8 +7,8 @@ import qt
 from slicer.i18n import tr as _
 
 from gloredi.errors import Cancelled, GloReDiError
-from GloReDiSlicerLib.job import Job
 from GloReDiSlicerLib.panel import controls
+from GloReDiSlicerLib.worker.job import Job
 
 
 def timeLeft(seconds: float) -> str:

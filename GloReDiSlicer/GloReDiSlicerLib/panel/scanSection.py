@@ -12,7 +12,7 @@ from gloredi.settings import FULL_SCAN_VIEWS, MAX_VIEWS, USUAL_VIEWS
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.runner import Feedback
-from GloReDiSlicerLib.resultNodes import ResultNodes
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 
 
 class ScanSection:

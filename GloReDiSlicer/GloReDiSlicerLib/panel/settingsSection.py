@@ -10,7 +10,7 @@ from gloredi.settings import MAX_SLICES
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
-from GloReDiSlicerLib.volumeNodes import volumeOf
+from GloReDiSlicerLib.scene.volumeNodes import volumeOf
 
 
 class SettingsSection:

@@ -9,10 +9,10 @@ from slicer.i18n import tr as _
 
 from gloredi.errors import Cancelled, GloReDiError
 from GloReDiSlicerLib import desktop
-from GloReDiSlicerLib.job import Job
 from GloReDiSlicerLib.logic import Logic
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.runner import Feedback
+from GloReDiSlicerLib.worker.job import Job
 
 
 class StatusSection:

@@ -8,12 +8,12 @@ from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError
 from GloReDiSlicerLib import desktop
-from GloReDiSlicerLib.job import Job
 from GloReDiSlicerLib.logic import Study
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.runner import Feedback
 from GloReDiSlicerLib.panel.studyWindow import StudyWindow
+from GloReDiSlicerLib.worker.job import Job
 
 
 class StudySection:

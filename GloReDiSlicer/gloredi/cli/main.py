@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from gloredi import __version__
-from gloredi.allocator import keep_freed_memory
 from gloredi.cli import scans, studies, training
 from gloredi.errors import GloReDiError
+from gloredi.runtime.allocator import keep_freed_memory
 
 
 class _Parser(argparse.ArgumentParser):

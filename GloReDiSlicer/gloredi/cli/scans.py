@@ -5,7 +5,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from gloredi.analysis.tables import metrics_table
 from gloredi.cli import options as shared
 from gloredi.cli.terminal import is_first_rank, print_table, progress_bar
 from gloredi.hounsfield import check_values
@@ -14,6 +13,7 @@ from gloredi.io.sinograms import read_sinograms
 from gloredi.io.volumes import SAMPLE, read_volume
 from gloredi.report import METHODS, Result
 from gloredi.settings import Acquisition
+from gloredi.studies.tables import metrics_table
 
 
 def add_commands(commands: Any) -> None:
@@ -113,7 +113,7 @@ def _finish(result: Result, options: Namespace, format: str) -> None:
 def batch(options: Namespace) -> int:
     """Run on every scan of a folder. Run it again to resume."""
     settings = shared.settings_of(options)
-    from gloredi.batch import SUMMARY, process_folder
+    from gloredi.pipeline.batch import SUMMARY, process_folder
 
     with progress_bar() as progress:
         outcomes = process_folder(

@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gloredi.analysis.regions import region_figures
-from gloredi.analysis.tables import region_table
 from gloredi.cli import options as shared
 from gloredi.cli.terminal import print_skipped, print_table, progress_bar
 from gloredi.errors import GloReDiError
-from gloredi.files import atomic_file
 from gloredi.hounsfield import check_values
 from gloredi.io.folders import check_destination, staged, write_json
 from gloredi.io.results import read_result
 from gloredi.io.tables import write_csv
 from gloredi.io.volumes import read_volume
+from gloredi.runtime.files import atomic_file
 from gloredi.settings import USUAL_VIEWS, Settings
+from gloredi.studies.regions import region_figures
+from gloredi.studies.tables import region_table
 from gloredi.volume import Volume
 from gloredi.windows import PRESETS
 
@@ -82,7 +82,7 @@ def evaluate(options: Namespace) -> None:
     """Compare models and FBP on a folder of scans."""
     settings = shared.settings_of(options)
     _check_file(options.json, ".json", options.overwrite)
-    from gloredi.analysis import evaluation
+    from gloredi.studies import evaluation
 
     models = getattr(options, "models", [settings.model])
     with progress_bar() as progress:
@@ -121,7 +121,7 @@ def sweep(options: Namespace) -> None:
     volume, settings = _start_study("sweep", options)
     settings = settings.but(slices=settings.slices or (volume.slice_count // 2,) * 2)
     stack = volume.stack(settings.slices)
-    from gloredi.analysis.studies import sweep_study
+    from gloredi.studies.studies import sweep_study
 
     _finish_study("sweep", options, partial(sweep_study, stack, settings))
 
@@ -132,8 +132,8 @@ def lesion(options: Namespace) -> None:
     point = options.lps if "lps" in options else (-options.ras[0], -options.ras[1], options.ras[2])
     index, row, column = volume.locate(point)
     settings = settings.but(slices=(index, index))
-    from gloredi.analysis.lesion import Lesion
-    from gloredi.analysis.studies import lesion_study
+    from gloredi.studies.lesion import Lesion
+    from gloredi.studies.studies import lesion_study
 
     disc = Lesion(row, column, options.diameter, options.contrast)
     _finish_study(

@@ -10,7 +10,7 @@ from typing import Any
 from gloredi.cli import options as shared
 from gloredi.cli.terminal import is_first_rank, print_skipped, print_table, progress_bar
 from gloredi.errors import GloReDiError
-from gloredi.files import refuse_existing
+from gloredi.runtime.files import refuse_existing
 from gloredi.settings import GEOMETRIES
 from gloredi.training.recipe import (
     ARCHITECTURES,
@@ -123,7 +123,7 @@ def _recipe_of(options: Namespace) -> Recipe:
 def train(options: Namespace) -> None:
     """Train or fine-tune a student on a folder of scans."""
     recipe = _recipe_of(options)
-    from gloredi.train import train_model
+    from gloredi.training.job import train_model
 
     with progress_bar() as progress:
         summary = train_model(
@@ -143,10 +143,10 @@ def variants(options: Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch, progress_bar() as progress:
         prepared = options.input
         if prepared.suffix != ".npz":
-            from gloredi.io import training_slices
+            from gloredi.training import preparation
 
             prepared = Path(scratch, "slices.npz")
-            print_skipped(training_slices.prepare(options.input, prepared, progress=progress))
+            print_skipped(preparation.prepare(options.input, prepared, progress=progress))
         with closing(SliceCache(prepared)) as cache:
             table = variant_table(cache, recipe, options.seeds, progress)
     print_table(table)
@@ -157,8 +157,8 @@ def prepare(options: Namespace) -> None:
     if options.output.suffix != ".npz":
         raise GloReDiError(f"The file's name must end in .npz, and {options.output.name} does not.")
     refuse_existing(options.output, options.overwrite)
-    from gloredi.io import training_slices
+    from gloredi.training import preparation
 
     with progress_bar() as progress:
-        print_skipped(training_slices.prepare(options.input, options.output, progress=progress))
+        print_skipped(preparation.prepare(options.input, options.output, progress=progress))
     print(f"Wrote {options.output}")

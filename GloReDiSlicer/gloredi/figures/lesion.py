@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from gloredi.analysis.lesion import LesionTest
-from gloredi.figures.tiles import Sheet
+from gloredi.io.sheets import Sheet
 from gloredi.report import titles
+from gloredi.studies.lesion import LesionTest
 
 
 def save_lesion_test(test: LesionTest, model: str, window: tuple[int, int], path: Path) -> None:

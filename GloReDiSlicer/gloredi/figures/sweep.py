@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from gloredi.analysis.sweep import Sweep
-from gloredi.figures.comparison import caption
-from gloredi.figures.tiles import COLOURS, INK, PAPER, Sheet
+from gloredi.io.comparison import caption
+from gloredi.io.sheets import COLOURS, INK, PAPER, Sheet
 from gloredi.report import COLUMNS, METHODS, image_title, titles
+from gloredi.studies.sweep import Sweep
 
 
 def save_sweep(sweep: Sweep, window: tuple[int, int], path: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gloredi.errors import GloReDiError
-from gloredi.files import writing
+from gloredi.runtime.files import writing
 
 
 def check_destination(

@@ -69,7 +69,7 @@ def write_result(
     with staged(folder, names, earlier_files(folder)) as stage:
         _write_volumes(result, {image: stage / name for image, name in files.items()}, format)
         if picture:
-            from gloredi.figures.comparison import save_comparison
+            from gloredi.io.comparison import save_comparison
 
             save_comparison(result, stage / PICTURE)
         write_json(stage / REPORT, result.report | {"files": files})

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from gloredi.files import atomic_file
+from gloredi.runtime.files import atomic_file
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:

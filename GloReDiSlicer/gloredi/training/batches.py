@@ -13,7 +13,7 @@ from gloredi.ct.geometry import Geometry
 from gloredi.ct.projector import Projector
 from gloredi.ct.scan import Scan
 from gloredi.ct.units import to_density
-from gloredi.networks.model import Model
+from gloredi.methods.model import Model
 from gloredi.settings import PAPER_SOURCE_WIDTHS, USUAL_VIEWS
 from gloredi.training.augment import augmented
 from gloredi.training.recipe import Recipe

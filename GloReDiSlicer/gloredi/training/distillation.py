@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import l1_loss, mse_loss
 
 from gloredi.ct.scan import Scan
-from gloredi.networks.base import Network
-from gloredi.ranks import gathered, replicated
+from gloredi.methods.networks.base import Network
+from gloredi.runtime.ranks import gathered, replicated
 from gloredi.training.batches import Batch
 from gloredi.training.losses import (
     band_vectors,

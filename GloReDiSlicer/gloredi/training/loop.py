@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 
-from gloredi.device import choose_device
 from gloredi.errors import Cancelled, GloReDiError
-from gloredi.networks.model import NETWORKS, Model, load_model
-from gloredi.networks.tensor_file import read_tensors, write_tensors
+from gloredi.methods.model import NETWORKS, Model, load_model
+from gloredi.methods.tensor_file import read_tensors, write_tensors
 from gloredi.progress import Progress, silent
-from gloredi.ranks import exchanged, own_rank, process_group
+from gloredi.runtime.device import choose_device
+from gloredi.runtime.ranks import exchanged, own_rank, process_group
 from gloredi.settings import GEOMETRIES
 from gloredi.training.batches import Batches
 from gloredi.training.distillation import Distiller

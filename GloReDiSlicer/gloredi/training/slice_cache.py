@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gloredi.errors import GloReDiError
-from gloredi.files import atomic_file
+from gloredi.runtime.files import atomic_file
 
 FORMAT_VERSION = 1
 _INDEX = "gloredi-slices.json"

@@ -11,8 +11,8 @@ from gloredi.ct.projector import Projector
 from gloredi.ct.resample import resize
 from gloredi.ct.scan import Scan
 from gloredi.ct.units import to_density, to_hu
-from gloredi.metrics import psnr, windowed
-from gloredi.networks.model import Model
+from gloredi.methods.model import Model
+from gloredi.pipeline.metrics import psnr, windowed
 from gloredi.settings import USUAL_VIEWS
 from gloredi.training.batches import source_widths
 from gloredi.training.recipe import Recipe

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gloredi.files import writing
+from gloredi.runtime.files import writing
 from gloredi.volume import Stack
 
 PICTURE = "picture.png"

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gloredi.engine import Engine
 from gloredi.pipeline import process_stack
+from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress
 from gloredi.settings import Settings
 from gloredi.worker.exchange import PICTURE, put, take_stack
@@ -21,7 +21,7 @@ def process(stack: Json, settings: Json, progress: Progress) -> Json:
 
 
 def sweep(stack: Json, settings: Json, views: list[int], window: str, progress: Progress) -> Json:
-    from gloredi.analysis.studies import sweep_study
+    from gloredi.studies.studies import sweep_study
 
     picture = Path(stack["folder"], PICTURE)
     return sweep_study(
@@ -37,8 +37,8 @@ def lesion(
     window: str,
     progress: Progress,
 ) -> Json:
-    from gloredi.analysis.lesion import Lesion
-    from gloredi.analysis.studies import lesion_study
+    from gloredi.studies.lesion import Lesion
+    from gloredi.studies.studies import lesion_study
 
     picture, checked = Path(stack["folder"], PICTURE), Settings.of(**settings)
     return lesion_study(
@@ -49,7 +49,7 @@ def lesion(
 def batch(
     folder: str, output: str, settings: Json, progress: Progress, **options: Any
 ) -> list[Any]:
-    from gloredi.batch import process_folder
+    from gloredi.pipeline.batch import process_folder
 
     outcomes = process_folder(
         Path(folder), Path(output), Settings.of(**settings), progress=progress, **options
@@ -60,13 +60,13 @@ def batch(
 def evaluate(
     folder: str, settings: Json, views: list[int], models: list[str], progress: Progress
 ) -> Json:
-    from gloredi.analysis import evaluation
+    from gloredi.studies import evaluation
 
     return evaluation.evaluate(Path(folder), Settings.of(**settings), views, models, progress)
 
 
 def train(folder: str, output: str, recipe: Json, progress: Progress, **options: Any) -> Json:
-    from gloredi.train import train_model
+    from gloredi.training.job import train_model
     from gloredi.training.recipe import Recipe
 
     return train_model(

@@ -13,9 +13,9 @@ import threading
 import traceback
 from typing import IO, Any
 
-from gloredi.allocator import keep_freed_memory
 from gloredi.errors import Cancelled, GloReDiError
 from gloredi.progress import Progress
+from gloredi.runtime.allocator import keep_freed_memory
 from gloredi.worker.status import check_ready, status
 
 

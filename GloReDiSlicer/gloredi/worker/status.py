@@ -83,7 +83,7 @@ def status(
     import torch
 
     from gloredi.ct.simulator import choose_simulator
-    from gloredi.device import choose_device
+    from gloredi.runtime.device import choose_device
 
     return found | {
         "torch": torch.__version__,

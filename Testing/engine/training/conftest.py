@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from gloredi.io.training_slices import prepare
+from gloredi.training.preparation import prepare
 from gloredi.training.slice_cache import SliceCache
 from support.phantoms import save_patients
 

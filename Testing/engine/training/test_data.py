@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from gloredi.errors import GloReDiError
-from gloredi.io.training_slices import prepare
 from gloredi.training.batches import Batches
 from gloredi.training.loop import starting_model
+from gloredi.training.preparation import prepare
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
 from gloredi.volume import Volume

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from gloredi.errors import Cancelled, GloReDiError
-from gloredi.networks import tensor_file
-from gloredi.networks.model import load_model
+from gloredi.methods import tensor_file
+from gloredi.methods.model import load_model
 from gloredi.training import distillation, loop
 from gloredi.training.recipe import Recipe
 from gloredi.volume import Volume

@@ -1,0 +1,1 @@
+"""The ways from a scan to an image."""

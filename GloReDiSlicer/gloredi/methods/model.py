@@ -1,0 +1,110 @@
+"""A network with the description of what it was trained for, and its file."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gloredi.errors import GloReDiError
+from gloredi.methods.networks.base import Network
+from gloredi.methods.networks.baselines import DDNet, FBPConvNet
+from gloredi.methods.networks.data_consistent import DataConsistentStudent
+from gloredi.methods.networks.paper import PaperStudent
+from gloredi.methods.tensor_file import read_tensors, write_tensors
+from gloredi.methods.total_variation import TotalVariation
+from gloredi.settings import GEOMETRIES, MAX_VIEWS, MODELS, SHIPPED_MODELS, Acquisition
+
+WEIGHTS = Path(__file__).parents[1] / "weights"
+NETWORKS: dict[str, type[Network]] = {
+    "gloredi-dc": DataConsistentStudent,
+    "gloredi": PaperStudent,
+    "fbpconvnet": FBPConvNet,
+    "ddnet": DDNet,
+}
+
+
+@dataclass
+class Model:
+    architecture: str
+    network: Network
+    views: tuple[int, int]
+    """The fewest and the most views that it serves."""
+    geometries: tuple[str, ...]
+    sizes: tuple[int, ...]
+    training: list[dict[str, Any]] = field(default_factory=list)
+    """The settings and the budget spent, for each run that led to these weights."""
+    checksum: int | None = None
+
+    def check(self, acquisition: Acquisition) -> None:
+        """Refuse a scan that the model was not trained for."""
+        low, high = self.views
+        if not low <= acquisition.views <= high:
+            served = f"{low} to {high}" if low < high else f"only {low}"
+            raise GloReDiError(
+                f"This {self.architecture} model serves {served} views, not {acquisition.views}. "
+                "Choose a count in that range, or another model."
+            )
+        if acquisition.geometry not in self.geometries:
+            raise GloReDiError(
+                f"This {self.architecture} model was trained for the geometry "
+                f"{' and '.join(self.geometries)}, not {acquisition.geometry}. Choose that "
+                "geometry, or another model."
+            )
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "architecture": self.architecture,
+            "options": self.network.options,
+            "views": self.views,
+            "geometries": self.geometries,
+            "sizes": self.sizes,
+            "training": self.training,
+        }
+
+    def save(self, path: Path) -> None:
+        """Convolution kernels are stored in half precision, which halves the file."""
+        state = self.network.state_dict()
+        tensors = {
+            name: value.half() if value.ndim == 4 else value for name, value in state.items()
+        }
+        write_tensors(path, "model", self.description(), tensors)
+
+    @classmethod
+    def described(cls, description: dict[str, Any]) -> "Model":
+        """The model of a `description`, with new random weights."""
+        return cls(
+            description["architecture"],
+            NETWORKS[description["architecture"]](**description["options"]),
+            tuple(description["views"]),
+            tuple(description["geometries"]),
+            tuple(description["sizes"]),
+            list(description["training"]),
+            description.get("checksum"),
+        )
+
+
+def model_path(name: str) -> Path:
+    """The file of a shipped model, or `name` as a path."""
+    path = WEIGHTS / f"{name}.safetensors" if name in SHIPPED_MODELS else Path(name).expanduser()
+    if not path.is_file():
+        raise GloReDiError(
+            f"There is no model {name!r}. Choose {', '.join(MODELS)}, or the path of a model file."
+        )
+    return path
+
+
+def load_model(name: str) -> Model:
+    if name == "tv":
+        return Model(name, TotalVariation(), (2, MAX_VIEWS), GEOMETRIES, ())
+    path = model_path(name)
+    description, tensors = read_tensors(path, "model")
+    try:
+        with torch.random.fork_rng(devices=[]):
+            model = Model.described(description)
+        model.network.load_state_dict(tensors)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise GloReDiError(
+            f"{path} holds a network that this GloReDi does not know. Update GloReDi."
+        ) from error
+    return model

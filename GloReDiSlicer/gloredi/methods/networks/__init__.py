@@ -1,0 +1,1 @@
+"""The students and their baselines."""

@@ -1,1 +1,0 @@
-"""The students, their baselines, and model files."""

@@ -1,0 +1,1 @@
+"""Where and how the work runs: devices, chunks, ranks, memory and files."""
