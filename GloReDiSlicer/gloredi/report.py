@@ -12,6 +12,8 @@ from gloredi.volume import Volume
 REPORT_VERSION = 1
 NOTICE = "Simulated for research. Not for diagnosis."
 METHODS = ("fbp", "gloredi")
+Report = dict[str, Any]
+Table = list[list[Any]]
 IMAGES = ("reference", *METHODS)
 
 
@@ -71,9 +73,12 @@ def image_title(image: str, model: str) -> str:
     return {"reference": "Reference", "fbp": "FBP", "gloredi": model_title(model)}[image]
 
 
-def titles(settings: dict[str, Any]) -> dict[str, str]:
-    """What to call each of `IMAGES`, from a report's settings."""
+def titles(report: Report, with_views: bool = True) -> dict[str, str]:
+    """What to call each image of a result."""
+    settings = report["settings"]
     names = {image: image_title(image, settings["model"]) for image in IMAGES}
+    if not with_views:
+        return names
     return names | {method: f"{names[method]}, {settings['views']} views" for method in METHODS}
 
 

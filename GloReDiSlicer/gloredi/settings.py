@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from gloredi.errors import GloReDiError
+from gloredi.options import Option, Text
 
 GEOMETRIES = ("parallel", "fan", "paper")
 SIMULATORS = ("auto", "tomopy", "builtin")
@@ -75,6 +76,9 @@ def assign(frozen: object, **values: Any) -> None:
     """Store checked values, as plain Python types, in a frozen dataclass under construction."""
     for name, value in values.items():
         object.__setattr__(frozen, name, value)
+
+
+SERIES = Option("series", None, Text(), "which DICOM series, if there are several", metavar="UID")
 
 
 @dataclass(frozen=True)

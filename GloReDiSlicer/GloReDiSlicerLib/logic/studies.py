@@ -12,8 +12,7 @@ from gloredi.errors import GloReDiError
 from gloredi.progress import Progress
 from gloredi.runtime.files import atomic_file, refuse_existing
 from gloredi.settings import USUAL_VIEWS, Settings, view_counts
-from gloredi.studies.regions import region_figures
-from gloredi.studies.tables import region_table
+from gloredi.studies.regions import region_figures, region_table
 from gloredi.worker.exchange import PICTURE, put_stack
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, settingsOf
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
@@ -126,6 +125,6 @@ class StudyLogic(BaseLogic):
     def regionFigures(self, result: ResultNodes, regionsNode: Any) -> Study:
         """Mean HU, bias, noise and error inside each segment of a segmentation or label map."""
         rows = region_figures(result.volumes(), labelVolumes(regionsNode, result.gloredi))
-        table = region_table(rows, result.report["settings"]["model"])
+        table = region_table(rows, result.report)
         name = _("{name} by region").format(name=result.gloredi.GetName())
         return Study(addTable(name, table, result.input), {"rows": rows, "table": table})

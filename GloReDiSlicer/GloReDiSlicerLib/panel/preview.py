@@ -92,7 +92,7 @@ class Preview:
             return
         reference = volumeOf(source).part(report["settings"]["slices"])
         for method in METHODS:
-            name = _("Preview: {title}").format(title=titles(report["settings"])[method])
+            name = _("Preview: {title}").format(title=titles(report)[method])
             self._fill(method, name, volumes[method], source)
             if self._logic.parameters["errorMap"]:
                 error = errorVolume(volumes[method], reference)

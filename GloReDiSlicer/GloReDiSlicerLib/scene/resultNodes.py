@@ -126,7 +126,7 @@ def addResult(
         )
     nodes = {"input": source, "reference": source}
     for image, volume in volumes.items():
-        nodes[image] = _addVolume(titles(settings)[image] + suffix, volume, source, settings)
+        nodes[image] = _addVolume(titles(report)[image] + suffix, volume, source, settings)
     student = nodes.pop("gloredi")
 
     names = [image_title(method, settings["model"]) for method in METHODS]

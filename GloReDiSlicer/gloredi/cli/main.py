@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from gloredi import __version__
-from gloredi.cli import scans, studies, training
-from gloredi.errors import GloReDiError
+from gloredi.cli import regions, scans, studies, training
+from gloredi.errors import GloReDiError, using
 from gloredi.runtime.allocator import keep_freed_memory
 
 
@@ -24,7 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (scans, studies, training):
+    for group in (scans, studies, regions, training):
         group.add_commands(commands)
     return parser
 
@@ -32,9 +32,10 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exits with 0, with 1 if a batch had failures, or with 2 for a refusal."""
     try:
-        options = build_parser().parse_args(arguments)
-        keep_freed_memory()
-        return options.command(options) or 0
+        with using("command"):
+            options = build_parser().parse_args(arguments)
+            keep_freed_memory()
+            return options.command(options) or 0
     except (GloReDiError, OSError, MemoryError) as error:
         cause = (
             "out of memory. Try fewer --slices or a lower --size."

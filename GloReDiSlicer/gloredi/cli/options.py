@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from gloredi.errors import GloReDiError
+from gloredi.io.folders import check_destination
 from gloredi.settings import DEVICES, FORMATS, GEOMETRIES, MODELS, SIMULATORS, Settings
 
 Parser = argparse.ArgumentParser
@@ -127,3 +129,11 @@ def add_simulation(
 def settings_of(options: argparse.Namespace) -> Settings:
     known = Settings().options()
     return Settings.of(**{name: value for name, value in vars(options).items() if name in known})
+
+
+def check_file(path: Path | None, suffix: str, overwrite: bool) -> None:
+    """No input ends in `suffix`, so none can be replaced."""
+    if path is not None:
+        if path.suffix.lower() != suffix:
+            raise GloReDiError(f"The name must end in {suffix}, and {path.name} does not.")
+        check_destination(path.parent, [path.name], overwrite)

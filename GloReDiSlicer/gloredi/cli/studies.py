@@ -3,21 +3,15 @@
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from gloredi.cli import options as shared
 from gloredi.cli.terminal import print_skipped, print_table, progress_bar
-from gloredi.errors import GloReDiError
 from gloredi.hounsfield import check_values
 from gloredi.io.folders import check_destination, staged, write_json
-from gloredi.io.results import read_result
-from gloredi.io.tables import write_csv
 from gloredi.io.volumes import read_volume
 from gloredi.runtime.files import atomic_file
 from gloredi.settings import USUAL_VIEWS, Settings
-from gloredi.studies.regions import region_figures
-from gloredi.studies.tables import region_table
 from gloredi.volume import Volume
 from gloredi.windows import PRESETS
 
@@ -59,29 +53,11 @@ def add_commands(commands: Any) -> None:
         "--contrast", type=float, default=-50, metavar="HU", help="default: -50, which is darker"
     )
 
-    parser = shared.add_command(commands, regions)
-    parser.add_argument("result", type=shared.path, metavar="DIR", help="a folder that run wrote")
-    parser.add_argument(
-        "labels", type=shared.path, metavar="LABELMAP", help="a label map of the same scan"
-    )
-    parser.add_argument(
-        "--csv", type=shared.path, default=None, metavar="FILE", help="also write the table here"
-    )
-    shared.add_overwrite(parser)
-
-
-def _check_file(path: Path | None, suffix: str, overwrite: bool) -> None:
-    """No input ends in `suffix`, so none can be replaced."""
-    if path is not None:
-        if path.suffix.lower() != suffix:
-            raise GloReDiError(f"The name must end in {suffix}, and {path.name} does not.")
-        check_destination(path.parent, [path.name], overwrite)
-
 
 def evaluate(options: Namespace) -> None:
     """Compare models and FBP on a folder of scans."""
     settings = shared.settings_of(options)
-    _check_file(options.json, ".json", options.overwrite)
+    shared.check_file(options.json, ".json", options.overwrite)
     from gloredi.studies import evaluation
 
     models = getattr(options, "models", [settings.model])
@@ -139,14 +115,3 @@ def lesion(options: Namespace) -> None:
     _finish_study(
         "lesion", options, partial(lesion_study, volume.stack(settings.slices), disc, settings)
     )
-
-
-def regions(options: Namespace) -> None:
-    """Mean HU, bias, noise and error inside each label of a label map."""
-    _check_file(options.csv, ".csv", options.overwrite)
-    result = read_result(options.result)
-    rows = region_figures(result, [(read_volume(options.labels), {})])
-    table = region_table(rows, result.report["settings"]["model"])
-    print_table(table)
-    if options.csv is not None:
-        write_csv(options.csv, table)

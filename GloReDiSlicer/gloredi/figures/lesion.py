@@ -10,7 +10,7 @@ from gloredi.studies.lesion import LesionTest
 def save_lesion_test(test: LesionTest, model: str, window: tuple[int, int], path: Path) -> None:
     sheet = Sheet(2, 1 + len(test.rows) // 2, 300, test.images[0], test.aspect, window)
     for number, (row, image) in enumerate(zip(test.rows, test.images, strict=True)):
-        title = titles({"views": row["views"], "model": model})[row["method"]]
+        title = titles({"settings": {"views": row["views"], "model": model}})[row["method"]]
         cnr = "" if row["cnr"] is None else f", CNR {row['cnr']:.1f}"
         figures = f"{row['contrast_kept']:.0%} of the contrast{cnr}"
         sheet.tile(int(row["method"] == "gloredi"), (number + 1) // 2, image, title, figures)

@@ -15,7 +15,7 @@ def save_sweep(sweep: Sweep, window: tuple[int, int], path: Path) -> None:
     plot = sheet.axes(1, 0, margin=48)
     for row, method in enumerate(METHODS):
         for column, (images, report) in enumerate(zip(sweep.images, sweep.reports, strict=True), 1):
-            title = titles(report["settings"])[method]
+            title = titles(report)[method]
             sheet.tile(row, column, images[method], title, caption(report["metrics"][method]))
         scores = [COLUMNS[0].of(report["metrics"][method]) for report in sweep.reports]
         label = image_title(method, sweep.reports[0]["settings"]["model"]).replace("$", r"\$")

@@ -18,7 +18,7 @@ def save_comparison(result: Result, path: Path) -> None:
     hu, (rows_mm, columns_mm), _ = stacks["fbp"]
     middle = len(hu) // 2
     sheet = Sheet(1, len(stacks), 512, hu[middle], rows_mm / columns_mm, PRESETS["soft-tissue"])
-    named, metrics = titles(result.report["settings"]), result.report.get("metrics", {})
+    named, metrics = titles(result.report), result.report.get("metrics", {})
     for column, (image, stack) in enumerate(stacks.items()):
         figures = caption(metrics[image]) if image in metrics else ""
         sheet.tile(0, column, stack.hu[middle], named[image], figures)

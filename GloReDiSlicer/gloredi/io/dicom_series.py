@@ -15,6 +15,7 @@ import pydicom
 from pydicom.misc import is_dicom
 
 from gloredi.errors import GloReDiError
+from gloredi.settings import SERIES
 
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _CT_CLASSES = (
@@ -272,7 +273,9 @@ def choose(found: Survey, uid: str | None, place: Path) -> Series:
     if found.series:
         problem = "several CT series" if candidates else f"no CT series {uid}"
         listing = "".join(f"\n  {one}" for one in candidates or found.series)
-        raise GloReDiError(f"{place} holds {problem}. Choose one with --series:{listing}")
+        raise GloReDiError(
+            f"{place} holds {problem}. Use {SERIES.mention()} to choose one:{listing}"
+        )
     found.check_whole(None)
     if found.other_modalities:
         modalities = ", ".join(sorted(found.other_modalities))

@@ -83,7 +83,7 @@ def _write_volumes(result: Result, paths: dict[str, Path], format: str) -> None:
 
         study, named = (
             study_of(result.fbp.dicom_file, result.fbp.moved),
-            titles(result.report["settings"]),
+            titles(result.report),
         )
         for number, (image, path) in enumerate(paths.items(), 9001):
             write_dicom(volumes[image], path, study, named[image], number)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gloredi.errors import GloReDiError
+from gloredi.settings import SERIES
 from gloredi.volume import Volume
 
 SAMPLE = Path(__file__).parents[1] / "sample" / "abdomen.nrrd"
@@ -66,7 +67,7 @@ def read_volume(path: str | Path, series: str | None = None) -> Volume:
         return read_series(choose(found, series, path))
     if series is not None:
         raise GloReDiError(
-            f"--series applies to DICOM, and {path} is a single volume. Leave it out."
+            f"{SERIES.mention()} applies to DICOM, and {path} is a single volume. Leave it out."
         )
     if suffix in _ITK_READERS:
         from gloredi.io.itk import read_itk

@@ -7,7 +7,7 @@ import numpy as np
 
 from gloredi.errors import GloReDiError
 from gloredi.hounsfield import AIR_HU
-from gloredi.report import Result
+from gloredi.report import Report, Result, Table, titles
 from gloredi.volume import Volume
 
 MAX_LABELS = 4096
@@ -79,3 +79,14 @@ def _labels_at(labels: Volume, points_lps: np.ndarray) -> np.ndarray:
     found = np.zeros(inside.shape, np.intp)
     found[inside] = values
     return found
+
+
+def region_table(rows: Iterable[dict[str, Any]], report: Report) -> Table:
+    named = titles(report, with_views=False)
+    table: Table = [
+        ["Region", "Image", "Voxels", "Mean (HU)", "Bias (HU)", "Noise (HU)", "RMSE (HU)"]
+    ]
+    for row in rows:
+        figures = [round(row[name], 1) for name in ("mean_hu", "bias_hu", "noise_hu", "rmse_hu")]
+        table.append([row["region"], named[row["image"]], row["voxels"], *figures])
+    return table

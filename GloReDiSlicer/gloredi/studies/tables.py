@@ -36,16 +36,6 @@ def lesion_table(rows: Sequence[dict[str, Any]], model: str) -> Table:
     return table
 
 
-def region_table(rows: Sequence[dict[str, Any]], model: str) -> Table:
-    table: Table = [
-        ["Region", "Image", "Voxels", "Mean (HU)", "Bias (HU)", "Noise (HU)", "RMSE (HU)"]
-    ]
-    for row in rows:
-        figures = [round(row[name], 1) for name in ("mean_hu", "bias_hu", "noise_hu", "rmse_hu")]
-        table.append([row["region"], image_title(row["image"], model), row["voxels"], *figures])
-    return table
-
-
 def evaluation_table(evaluation: dict[str, Any]) -> Table:
     table: Table = [["Method", "Views", *(column.title for column in COLUMNS)]]
     return table + [
