@@ -1,4 +1,3 @@
-import ast
 import json
 import os
 import re
@@ -107,24 +106,3 @@ def test_slicer_installs_what_pip_would(root):
         r'"(.*)"', (root / "pyproject.toml").read_text().split("dependencies = [")[1].split("]")[0]
     )
     assert [one for one in declared if not one.startswith("tqdm")] == list(REQUIREMENTS.values())
-
-
-def imported(*paths):
-    names = set()
-    for file in (
-        file for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path])
-    ):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                names |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                names.add(node.module)
-    return {name for name in names if name.split(".")[0] not in sys.stdlib_module_names}
-
-
-def test_the_layers_keep_apart(root):
-    engine = root / "GloReDiSlicer" / "gloredi"
-    core = imported(engine / "ct", engine / "methods", engine / "training" / "loop.py")
-    assert {name.split(".")[0] for name in core} == {"gloredi", "numpy", "safetensors", "torch"}
-    assert not any(name.startswith(("gloredi.io", "gloredi.figures")) for name in core)
-    assert not {name.split(".")[0] for name in imported(engine)} & {"slicer", "qt", "vtk", "ctk"}

@@ -9,11 +9,10 @@ from functools import partial
 
 import torch
 
-from gloredi.ct.geometry import Geometry
-from gloredi.ct.projector import Projector
-from gloredi.ct.scan import Scan
-from gloredi.methods.model import NETWORKS
+from gloredi.ct.scanner import Scanner
+from gloredi.methods.catalogue import ARCHITECTURES
 from gloredi.runtime.allocator import keep_freed_memory
+from gloredi.settings import Acquisition
 from measuring import DEVICE, seconds
 from paper_baseline import PaperBaseline
 
@@ -28,15 +27,14 @@ def peak_bytes() -> int:
 
 @torch.no_grad()
 def main(architecture: str, size: int) -> None:
-    projector = Projector(Geometry.covering(size, 72), DEVICE.torch)
     image = torch.rand(1, size, size, device=DEVICE.torch)
-    scan = Scan.simulated(projector, projector.project(image), 1, None, [])
+    scan = Scanner(Acquisition(photons=None), size, 1).simulate(image, [0])
+    keep_freed_memory()
     before = peak_bytes()
     if architecture == "baseline":
         duration = seconds(partial(PaperBaseline().eval().to(DEVICE.torch), image[None]), 5)
     else:
-        keep_freed_memory()
-        network = NETWORKS[architecture]()
+        network = ARCHITECTURES[architecture].make()
         network.prepare_for_use(DEVICE.torch)
         duration = seconds(lambda: network(scan), 5)
     print(duration, peak_bytes() - before)

@@ -17,7 +17,7 @@ def main() -> None:
     import host
 
     app = host.start()
-    from gloredi.io.comparison import save_comparison
+    from gloredi.io.comparison import comparison_png
     from GloReDiSlicerLib.scene.layout import SLICE_VIEWS
     from host.user import User
 
@@ -25,7 +25,7 @@ def main() -> None:
     for button in ("sample", "views36", "apply"):
         user.click(button)
     result = user.logic.result()
-    save_comparison(result.volumes(), PICTURES / "comparison.png")
+    (PICTURES / "comparison.png").write_bytes(comparison_png(result.volumes()))
     user.logic.sweep(result.input).savePicture(PICTURES / "sweep.png", overwrite=True)
     user.logic.lesionTest(result.input, LIVER_RAS).savePicture(
         PICTURES / "lesion.png", overwrite=True

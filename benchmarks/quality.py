@@ -1,4 +1,4 @@
-"""Prints the model card's tables of corners and lesions.
+"""Prints the model card's table of corners, and the liver's bias.
 
 python benchmarks/quality.py SERIES X Y Z
 
@@ -7,7 +7,6 @@ SERIES is an abdominal CT that was not trained on, and X Y Z a point of its live
 
 import sys
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,7 @@ from gloredi.io.volumes import SAMPLE, read_volume
 from gloredi.pipeline import process
 from gloredi.runtime.allocator import keep_freed_memory
 from gloredi.settings import USUAL_VIEWS, Settings
-from gloredi.studies.lesion import Lesion, lesion_test
 from gloredi.volume import Volume
-
-DIAMETERS_MM = (4, 6, 8, 12, 16, 24, 32)
-NEARBY_MM = ((0, 0), (10, 0), (0, 10))
 
 
 def corners() -> None:
@@ -55,24 +50,9 @@ def corners() -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def lesions(volume: Volume, point: list[float]) -> None:
+def bias(volume: Volume, point: list[float]) -> None:
     index, row, column = volume.locate(point)
-    stack, clean = volume.stack((index, index)), Settings.of(photons=None)
-    print("\n| Diameter |", " | ".join(f"{views} views" for views in USUAL_VIEWS), "|")
-    for diameter in DIAMETERS_MM:
-        shares = []
-        for down, across in np.divide(NEARBY_MM, stack.spacing_mm):
-            test = lesion_test(
-                stack, Lesion(row + down, column + across, diameter), clean, USUAL_VIEWS
-            )
-            shares.append([one["contrast_kept"] for one in test.rows if one["method"] == "gloredi"])
-        print(
-            f"| {diameter} mm |",
-            " | ".join(f"{fmean(s):.0%}" for s in zip(*shares, strict=True)),
-            "|",
-            flush=True,
-        )
-
+    stack = volume.stack((index, index))
     rows, columns = np.ogrid[: stack.hu.shape[1], : stack.hu.shape[2]]
     liver = np.hypot(rows - row, columns - column) * stack.spacing_mm[0] < 20
     biases = []
@@ -84,5 +64,5 @@ def lesions(volume: Volume, point: list[float]) -> None:
 
 if __name__ == "__main__":
     keep_freed_memory()
-    lesions(read_volume(sys.argv[1]), [float(mm) for mm in sys.argv[2:5]])
+    bias(read_volume(sys.argv[1]), [float(mm) for mm in sys.argv[2:5]])
     corners()

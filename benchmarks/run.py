@@ -12,6 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import astra
+import numpy as np
 import torch
 
 from gloredi.ct.fbp import fbp
@@ -21,12 +22,12 @@ from gloredi.ct.simulator import project_exactly, tomopy_problem
 from gloredi.io.dicom_export import study_of, write_dicom
 from gloredi.io.itk import write_nrrd
 from gloredi.io.volumes import read_volume
-from gloredi.methods.model import NETWORKS
-from gloredi.methods.networks.precision import convolution_dtype
+from gloredi.methods.catalogue import ARCHITECTURES
 from gloredi.pipeline import process
 from gloredi.runtime.allocator import keep_freed_memory
+from gloredi.runtime.precision import convolution_dtype
 from gloredi.settings import Settings
-from gloredi.studies.evaluation import evaluate
+from gloredi.studies.running import run_study
 from gloredi.training.batches import Batches
 from gloredi.training.distillation import Distiller
 from gloredi.training.loop import starting_model
@@ -88,7 +89,7 @@ def jobs() -> Iterator[Row]:
 def projector() -> Iterator[Row]:
     images = torch.from_numpy(scan_of(16).voxels).float() / 1000 + 1
     ours, placed = Projector(Geometry.covering(512, 72), DEVICE.torch), images.to(DEVICE.torch)
-    sinograms, angles = project_exactly(ours, placed), ours.geometry.angles_rad().numpy()
+    sinograms, angles = project_exactly(ours, placed), np.array(ours.geometry.angles_rad)
     project = seconds(lambda: [project_exactly(ours, part) for part in placed.split(4)], 9) / 16
     back = seconds(lambda: [fbp(ours, part) for part in sinograms.split(4)], 9) / 16
     rays = astra.create_proj_geom("parallel", 1, ours.geometry.detectors, angles)
@@ -189,7 +190,11 @@ def others() -> Iterator[Row]:
     ):
         yield faster(
             f"{what}, warm, per slice",
-            seconds(partial(process, scan_of(slices, size), BUILTIN.but(**options)), 1) / slices,
+            seconds(
+                partial(process, scan_of(slices, size), Settings.of(**BUILTIN.options() | options)),
+                1,
+            )
+            / slices,
         )
     volume, folder = scan_of(100), fresh("dicom")
     export = seconds(lambda: write_dicom(volume, folder, study_of(None), "CT", 1), 1, warm=False)
@@ -198,7 +203,7 @@ def others() -> Iterator[Row]:
     write_nrrd(replace(volume, voxels=volume.voxels[:8]), source := fresh("ct.nrrd"))
     yield faster(
         "`evaluate`, per slice",
-        seconds(lambda: evaluate(source, BUILTIN, [72], ["gloredi-dc"]), 1) / 8,
+        seconds(lambda: run_study("evaluate", source, views=72, simulator="builtin"), 1) / 8,
     )
     prepare(source, prepared := fresh("slices.npz"))
     with closing(SliceCache(prepared)) as slices_on_disk:
@@ -214,7 +219,7 @@ def others() -> Iterator[Row]:
 
 
 def architectures() -> Iterator[Row]:
-    for name in NETWORKS:
+    for name in ARCHITECTURES:
         duration, peak = child(Path(__file__).with_name("network_alone.py"), name, 256)[2].split()
         yield Row(f"`{name}` alone at 256x256", f"{ms(float(duration))}, {int(peak) / 1e6:.0f} MB")
 

@@ -1,6 +1,49 @@
 """Sparse-view CT simulation and reconstruction. For research, not for diagnosis.
 
-Importing this package loads nothing else, so that Slicer can use its light modules without torch.
+The public names are imported on use, so that Slicer can load the light modules without torch.
 """
 
-__version__ = "0.3.0"
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gloredi.errors import GloReDiError
+    from gloredi.io.results import read_result, write_result
+    from gloredi.io.volumes import read_volume
+    from gloredi.pipeline import process
+    from gloredi.settings import Settings
+    from gloredi.studies.running import run_study
+    from gloredi.volume import Volume
+
+__version__ = "0.4.0"
+__all__ = [
+    "GloReDiError",
+    "Settings",
+    "Volume",
+    "process",
+    "read_result",
+    "read_volume",
+    "run_study",
+    "write_result",
+]
+
+_HOMES = {
+    "GloReDiError": "errors",
+    "Settings": "settings",
+    "Volume": "volume",
+    "process": "pipeline",
+    "read_result": "io.results",
+    "read_volume": "io.volumes",
+    "run_study": "studies.running",
+    "write_result": "io.results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gloredi' has no attribute {name!r}")
+    return getattr(import_module(f"gloredi.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -71,6 +71,14 @@ class Text:
 
 
 @dataclass(frozen=True)
+class MethodName(Text):
+    """A name in the catalogue of methods, a model file's path, or a callable on a scan."""
+
+    def check(self, name: str, value: Any) -> Any:
+        return value if callable(value) else super().check(name, value)
+
+
+@dataclass(frozen=True)
 class Several:
     """A tuple. Unless `count` fixes its length, one value also stands for a tuple of one."""
 
@@ -122,10 +130,17 @@ class Option:
             return None
         return self.kind.check(by_interface(self.flag, self.name, self.title), value)
 
+    def recorded(self, value: Any) -> Any:
+        """`value` for a report. A path loses its folder, since that can name a person."""
+        if isinstance(self.kind, Several) and isinstance(self.kind.kind, Text):
+            return tuple(map(short_name, value))
+        return short_name(value) if value and isinstance(self.kind, Text) else value
+
     def mention(self, value: Any = None) -> str:
         """How the interface in use sets this option, to follow the word "use" in a message."""
         if isinstance(self.kind, Flag):
-            flag, keyword, control = self.flag, f"{self.name}={not self.default}", f'"{self.title}"'
+            flag, keyword = self.flag, f"{self.name}={not self.default}"
+            control = f'"{self.title}"' + ", unticked," * self.default
         elif value is None:
             flag, keyword, control = self.flag, f"{self.name}=", f'"{self.title}"'
         else:
@@ -155,8 +170,9 @@ class Options:
             object.__setattr__(self, name, declared.check(getattr(self, name)))
 
     @classmethod
+    @cache
     def declared(cls) -> dict[str, Option]:
-        return _declared(cls)
+        return {one.name: replace(one.metadata["option"], name=one.name) for one in fields(cls)}
 
     @classmethod
     def mention(cls, name: str, value: Any = None) -> str:
@@ -177,18 +193,23 @@ class Options:
         """The arguments of `of` that give this set."""
         return {name: getattr(self, name) for name in self.declared()}
 
+    def recorded(self) -> dict[str, Any]:
+        return {name: one.recorded(getattr(self, name)) for name, one in self.declared().items()}
+
     def difference(self: T, other: T) -> str | None:
         """The first option that would change a result, as in "views 36, not 72"."""
         for name, declared in self.declared().items():
-            own, others = getattr(self, name), getattr(other, name)
+            own, others = (declared.recorded(getattr(one, name)) for one in (self, other))
             if declared.decides_result and own != others:
                 return f"{name} {own}, not {others}"
         return None
 
 
-@cache
-def _declared(options: type[Options]) -> dict[str, Option]:
-    return {one.name: replace(one.metadata["option"], name=one.name) for one in fields(options)}
+def short_name(named: Any) -> str:
+    """Of a path or a callable."""
+    if callable(named):
+        return getattr(named, "__name__", type(named).__name__)
+    return os.path.basename(named)
 
 
 def check_names(options: Collection[str], known: Collection[str]) -> None:

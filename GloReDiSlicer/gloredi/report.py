@@ -1,20 +1,60 @@
 """The record of a run. Plain values only, so that Slicer can read it without torch."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, cast
 
+from gloredi.errors import GloReDiError
+from gloredi.options import short_name
 from gloredi.settings import Settings
 from gloredi.volume import Volume
 
 REPORT_VERSION = 1
 NOTICE = "Simulated for research. Not for diagnosis."
-METHODS = ("fbp", "gloredi")
-Report = dict[str, Any]
+REFERENCE, FBP, STUDENT = "reference", "fbp", "gloredi"
+"""The keys of the images that every result has. The student is whichever model was chosen."""
+
 Table = list[list[Any]]
-IMAGES = ("reference", *METHODS)
+"""The first row holds the titles."""
+Figures = dict[str, dict[str, Any]]
+"""By window and then by metric: a mean, or a list with a value for each slice."""
+
+
+class ModelRecord(TypedDict):
+    architecture: str
+    checksum: int | None
+
+
+class MethodRecord(ModelRecord):
+    title: str
+
+
+class Provenance(TypedDict):
+    """What really ran, and on what. It holds no path, name or UID."""
+
+    format_version: int
+    notice: str
+    versions: dict[str, str]
+    settings: dict[str, Any]
+    device: str
+    precision: str | None
+    simulator: str | None
+    model: ModelRecord
+    methods: dict[str, MethodRecord]
+    """By the keys of their images."""
+    input: dict[str, Any]
+
+
+class Report(Provenance, total=False):
+    """Measured sinograms have no figures."""
+
+    seconds: float
+    metrics: dict[str, Figures]
+    per_slice: dict[str, Any]
+    files: dict[str, str]
+    batch: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -22,17 +62,25 @@ class Result:
     """Volumes in whole HU, and the report. Measured sinograms have no reference."""
 
     reference: Volume | None
-    fbp: Volume
-    gloredi: Volume
-    report: dict[str, Any]
+    images: dict[str, Volume]
+    """Each method's reconstruction of one scan."""
+    report: Report
 
     @property
-    def metrics(self) -> dict[str, Any]:
+    def fbp(self) -> Volume:
+        return self.images[FBP]
+
+    @property
+    def gloredi(self) -> Volume:
+        return self.images[STUDENT]
+
+    @property
+    def metrics(self) -> dict[str, Figures]:
         """As in `metrics["gloredi"]["wide"]["psnr_db"]`."""
         return self.report["metrics"]
 
     def volumes(self) -> dict[str, Volume]:
-        return {name: volume for name in IMAGES if (volume := getattr(self, name)) is not None}
+        return ({} if self.reference is None else {REFERENCE: self.reference}) | self.images
 
 
 class Column(NamedTuple):
@@ -43,10 +91,10 @@ class Column(NamedTuple):
     metric: str
     digits: int
 
-    def of(self, figures: dict[str, Any]) -> Any:
+    def of(self, figures: Figures) -> Any:
         return figures[self.window][self.metric]
 
-    def text(self, figures: dict[str, Any]) -> str:
+    def text(self, figures: Figures) -> str:
         return f"{self.of(figures):.{self.digits}f}"
 
 
@@ -60,26 +108,65 @@ COLUMNS = (
 )
 
 
-def recorded_settings(settings: Settings) -> dict[str, Any]:
-    """The settings for a report: without the model's folder, since a path can name a person."""
-    return settings.options() | {"model": Path(settings.model).name}
+def model_title(model: Any) -> str:
+    return short_name(model).removesuffix(".safetensors")
 
 
-def model_title(model: str) -> str:
-    return Path(model).name.removesuffix(".safetensors")
+def method_names(settings: Settings) -> dict[str, Any]:
+    """The methods of a run by the keys of their images, which also serve as file names."""
+    names = {FBP: FBP, STUDENT: settings.model}
+    for name in settings.also:
+        stem = re.sub(r"[^a-z0-9_]+", "-", model_title(name).lower()).strip("-")[:60] or "method"
+        keys = [stem, *(f"{stem}-{number}" for number in range(2, len(names) + 3))]
+        names[next(key for key in keys if key not in (REFERENCE, *names))] = name
+    return names
 
 
-def image_title(image: str, model: str) -> str:
-    return {"reference": "Reference", "fbp": "FBP", "gloredi": model_title(model)}[image]
+def method_titles(settings: Settings) -> dict[str, str]:
+    """By the same keys. Models of the same name are numbered."""
+    kernel = "" if settings.filter == "ramp" else f" ({settings.filter})"
+    names = method_names(settings)
+    plain = [f"FBP{kernel}" if name == FBP else model_title(name) for name in names.values()]
+    return {
+        key: f"{title} ({number})" if number and plain.count(title) > 1 else title
+        for number, (key, title) in enumerate(zip(names, plain, strict=True))
+    }
 
 
-def titles(report: Report, with_views: bool = True) -> dict[str, str]:
+def titles(report: Provenance, with_views: bool = True) -> dict[str, str]:
     """What to call each image of a result."""
     settings = report["settings"]
-    names = {image: image_title(image, settings["model"]) for image in IMAGES}
-    if not with_views:
-        return names
-    return names | {method: f"{names[method]}, {settings['views']} views" for method in METHODS}
+    scan = f", {settings['views']}{' staggered' * settings['stagger']} views" if with_views else ""
+    methods = {key: method["title"] + scan for key, method in report["methods"].items()}
+    return {REFERENCE: "Reference", **methods}
+
+
+def stored_report(content: Any, place: object) -> Report:
+    """A report as it was read from JSON, with whatever later releases added filled in."""
+    try:
+        if content["format_version"] > REPORT_VERSION:
+            raise GloReDiError(f"{place} was written by a newer GloReDi. Update GloReDi.")
+        settings = Settings.stored(content["settings"])
+        named = method_titles(settings)
+        models = {FBP: {"architecture": FBP, "checksum": None}, STUDENT: content["model"]}
+        methods = {key: model | {"title": named[key]} for key, model in models.items()}
+        filled = {"settings": settings.recorded() | content["settings"]}
+    except (KeyError, TypeError) as error:
+        raise GloReDiError(f"{place} is not a whole report of GloReDi.") from error
+    return cast(Report, {"methods": methods, "precision": None} | content | filled)
+
+
+def figure_cells(figures: Figures) -> list[float]:
+    return [round(column.of(figures), column.digits) for column in COLUMNS]
+
+
+def metrics_table(reports: Sequence[Report]) -> Table:
+    table: Table = [["Method", "Views", *(column.title for column in COLUMNS)]]
+    for report in reports:
+        for key, method in report["methods"].items():
+            cells = figure_cells(report["metrics"][key])
+            table.append([method["title"], report["settings"]["views"], *cells])
+    return table
 
 
 def _each_list(figures: Any, change: Callable[[list[float]], Any]) -> Any:
@@ -101,9 +188,7 @@ def mean_figures(per_slice: dict[str, Any]) -> dict[str, Any]:
     return _each_list(per_slice, fmean)
 
 
-def with_slice_indices(
-    report: dict[str, Any], volume: Volume, slices: tuple[int, int] | None
-) -> dict[str, Any]:
+def with_slice_indices(report: Report, volume: Volume, slices: tuple[int, int] | None) -> Report:
     """A stack's report, with its per-slice figures in the order and numbering of `volume`."""
     per_slice = _each_list(report["per_slice"], volume.in_stored_order)
-    return report | {"per_slice": {"slice": list(volume.span(slices)), **per_slice}}
+    return {**report, "per_slice": {"slice": list(volume.span(slices)), **per_slice}}

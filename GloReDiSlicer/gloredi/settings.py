@@ -1,106 +1,115 @@
-"""What to simulate and how to reconstruct it. Validated here, once, without importing torch."""
+"""What to simulate and how to reconstruct it. Declared and checked here, without torch."""
 
 import math
-import os
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import asdict, dataclass, field, fields
-from numbers import Integral, Real
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gloredi.errors import GloReDiError
-from gloredi.options import Option, Text
+from gloredi.options import (
+    Choice,
+    Flag,
+    MethodName,
+    Number,
+    Option,
+    Options,
+    Several,
+    Text,
+    Whole,
+    option,
+    same_as,
+)
 
 GEOMETRIES = ("parallel", "fan", "paper")
-SIMULATORS = ("auto", "tomopy", "builtin")
-DEVICES = ("auto", "cpu", "cuda")
+FILTERS = ("ramp", "shepp-logan", "hann")
 FORMATS = ("nrrd", "nifti", "dicom")
-SHIPPED_MODELS = ("gloredi-dc", "gloredi")
-MODELS = (*SHIPPED_MODELS, "tv")
 USUAL_VIEWS = (18, 36, 72, 144)
 FULL_SCAN_VIEWS = 720
 
 MAX_VIEWS = 2880
-MOST_VIEW_COUNTS = 32
 MIN_SIZE, MAX_SIZE = 32, 2048
 MAX_SLICES = 10_000
 MAX_VOXELS = 2**32
-PIXEL_MM_RANGE = (0.005, 50)
+
+STAGGER_PERIOD = 3
+"""Staggered views repeat after this many slices, so a slice and its two neighbours all differ."""
+STAGGER_REACH = 12
+"""With staggered views, the slices on each side that a method may draw on."""
 
 PAPER_SOURCE_WIDTHS = 1075 / 256
 NEAREST_SOURCE_WIDTHS = 0.78
 """The image's corners are 0.707 widths from its centre, and the source must stay clear of them."""
 
+VIEWS, SIZE, SEED = Whole(2, MAX_VIEWS), Whole(MIN_SIZE, MAX_SIZE), Whole(0, 2**31 - 1)
+PHOTONS = Number(100, 1e12, or_none=True)
+ELECTRONIC_NOISE = Number(0, 1e4)
+PIXEL_MM = Number(0.005, 50)
 
-def check_whole(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise GloReDiError(f"{name} must be a whole number from {low} to {high}, not {value!r}.")
-    return int(value)
-
-
-def check_number(name: str, value: Any, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise GloReDiError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
-    return float(value)
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise GloReDiError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-    return value
-
-
-def check_photons(value: Any) -> float | None:
-    return None if value is None else check_number("photons", value, 100, 1e12)
-
-
-def check_names(options: Collection[str], known: Collection[str]) -> None:
-    if unknown := sorted(set(options) - set(known)):
-        raise GloReDiError(f"There is no setting {unknown[0]!r}. Use: {', '.join(known)}.")
-
-
-def several(value: Any, check: Callable[[Any], Any]) -> tuple[Any, ...]:
-    """One value or many, each checked."""
-    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return tuple(check(one) for one in values)
-
-
-def view_counts(views: Any) -> list[int]:
-    """One count or several, from the fewest up."""
-    counts = sorted(set(several(views, lambda count: Acquisition(count).views)))
-    if not 1 <= len(counts) <= MOST_VIEW_COUNTS:
-        raise GloReDiError(f"Give from 1 to {MOST_VIEW_COUNTS} view counts, not {len(counts)}.")
-    return counts
-
-
-def assign(frozen: object, **values: Any) -> None:
-    """Store checked values, as plain Python types, in a frozen dataclass under construction."""
-    for name, value in values.items():
-        object.__setattr__(frozen, name, value)
-
-
+DEVICE = Option(
+    "device",
+    "auto",
+    Choice(("auto", "cpu", "cuda")),
+    "auto takes CUDA if it works",
+    "Device",
+    decides_result=False,
+)
 SERIES = Option("series", None, Text(), "which DICOM series, if there are several", metavar="UID")
+OVERWRITE = Option("overwrite", False, Flag(), "replace earlier results", "Overwrite")
+FORMAT = Option(
+    "format", None, Choice(FORMATS), "default: nrrd, or dicom for unevenly spaced slices", "Format"
+)
+VIEW_COUNTS = Option(
+    "views",
+    USUAL_VIEWS,
+    Several(VIEWS, least=1, most=32, ordered=True),
+    "the view counts to compare",
+    "View counts",
+)
 
 
 @dataclass(frozen=True)
-class Acquisition:
-    """A simulated scan. `photons` counts per ray, and None means no noise."""
+class Acquisition(Options):
+    """A simulated scan."""
 
-    views: int = 72
-    geometry: str = "parallel"
-    photons: float | None = 1e6
-    seed: int = 0
-    source_mm: float = 595.0
-    """From the source to the centre, for the `fan` geometry."""
+    views: int = option(72, VIEWS, "the number of projections", title="Views")
+    stagger: bool = option(
+        False,
+        Flag(),
+        "turn the views a little from slice to slice, and let methods read the neighbours",
+        title="Stagger the views",
+    )
+    geometry: str = option(
+        "parallel", Choice(GEOMETRIES), "the shape of the beam", title="Geometry"
+    )
+    source_mm: float = option(
+        595.0,
+        Number(1, 1e5),
+        "from the fan's source to the centre",
+        title="Source distance",
+        metavar="MM",
+    )
+    photons: float | None = option(
+        1e6, PHOTONS, "per ray, or none for no noise", title="Photons per ray"
+    )
+    electronic_noise: float = option(
+        0.0,
+        ELECTRONIC_NOISE,
+        "the detector's own noise, as a standard deviation in photons",
+        title="Electronic noise",
+    )
+    seed: int = option(0, SEED, "the same seed gives the same noise", title="Seed")
 
     def __post_init__(self) -> None:
-        assign(
-            self,
-            views=check_whole("views", self.views, 2, MAX_VIEWS),
-            geometry=check_choice("geometry", self.geometry, GEOMETRIES),
-            photons=check_photons(self.photons),
-            seed=check_whole("seed", self.seed, 0, 2**31 - 1),
-            source_mm=check_number("source_mm", self.source_mm, 1, 1e5),
-        )
+        super().__post_init__()
+        if self.photons is None and self.electronic_noise:
+            raise GloReDiError(
+                "Electronic noise is counted in photons, and this scan is without noise. Use "
+                f"{self.mention('photons')} to give their number."
+            )
+
+    @property
+    def margin(self) -> int:
+        """The slices on each side of a range that its reconstruction may depend on."""
+        return STAGGER_REACH if self.stagger else 0
 
     def source_pixels(self, size: int, pixel_mm: float) -> float:
         """The source's distance from the centre of a square image; infinite for a parallel beam."""
@@ -112,57 +121,59 @@ class Acquisition:
         if self.source_mm < nearest_mm:
             raise GloReDiError(
                 f"A source {self.source_mm:g} mm from the centre is too close to an image "
-                f"{size * pixel_mm:.0f} mm wide. Set the source distance (--source-mm) to "
-                f"{math.ceil(nearest_mm)} or more."
+                f"{size * pixel_mm:.0f} mm wide. Use "
+                f"{self.mention('source_mm', math.ceil(nearest_mm))}, or more."
             )
-        return self.source_mm / pixel_mm
+        # Rounded, so that scans which differ only by rounding error share their matrices.
+        return round(self.source_mm / pixel_mm, 6)
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(Acquisition):
     """An acquisition, and everything else that decides a result."""
 
-    acquisition: Acquisition = field(default_factory=Acquisition)
-    model: str = "gloredi-dc"
-    simulator: str = "auto"
-    device: str = "auto"
-    size: int | None = None
-    """Resample each slice to this many pixels along its longer side."""
-    slices: tuple[int, int] | None = None
-    """The first and last axial slice to process, counted from 0 as the volume stores them."""
-    check_values: bool = True
+    model: Any = option(
+        "gloredi-dc", MethodName(), "the method or model file to compare with FBP", title="Model"
+    )
+    also: tuple[Any, ...] = option(
+        (), Several(MethodName(), most=16), "further methods, which get the same scan"
+    )
+    filter: str = option("ramp", Choice(FILTERS), "FBP's kernel", title="FBP kernel")
+    size: int | None = option(None, SIZE, "resample slices to N pixels along their longer side")
+    slices: tuple[int, int] | None = option(
+        None,
+        Several(Whole(0, MAX_SLICES), count=2),
+        "the first and last axial slice, counted from 0 as the volume stores them",
+        title="Slices",
+        metavar=("FIRST", "LAST"),
+    )
+    simulator: str = option(
+        "auto",
+        Choice(("auto", "tomopy", "builtin")),
+        "auto takes TomoPy if it is installed; both give the same numbers",
+        title="Simulator",
+        decides_result=False,
+    )
+    device: str = same_as(DEVICE)
+    check_values: bool = option(
+        True,
+        Flag(),
+        "refuse values that do not look like HU",
+        title="Check that values are HU",
+        spelling="--no-value-check",
+        decides_result=False,
+    )
 
     def __post_init__(self) -> None:
-        if not isinstance(self.model, str | os.PathLike):
-            raise GloReDiError(f"model must be a name or a file's path, not {self.model!r}.")
-        assign(self, model=os.fspath(self.model), check_values=bool(self.check_values))
-        check_choice("simulator", self.simulator, SIMULATORS)
-        check_choice("device", self.device, DEVICES)
-        if self.size is not None:
-            assign(self, size=check_whole("size", self.size, MIN_SIZE, MAX_SIZE))
+        super().__post_init__()
         if self.slices is not None:
-            if not isinstance(self.slices, tuple | list) or len(self.slices) != 2:
-                raise GloReDiError(f"slices must be a first and a last index, not {self.slices!r}.")
-            first = check_whole("The first slice", self.slices[0], 0, MAX_SLICES)
-            last = check_whole("The last slice", self.slices[1], first, MAX_SLICES)
-            assign(self, slices=(first, last))
-        if self.simulator == "tomopy" and self.acquisition.geometry != "parallel":
+            Whole(self.slices[0], MAX_SLICES).check("The last slice", self.slices[1])
+        if self.simulator == "tomopy" and self.geometry != "parallel":
             raise GloReDiError(
-                f"TomoPy simulates only a parallel beam, not the {self.acquisition.geometry} "
+                f"TomoPy simulates only a parallel beam, not the {self.geometry} "
                 "geometry. Choose the parallel geometry, or the built-in simulator."
             )
 
-    @classmethod
-    def of(cls, **options: Any) -> "Settings":
-        """From the fields of both classes side by side, as in `Settings.of(views=36, size=256)`."""
-        check_names(options, cls().options())
-        scan = {f.name: options.pop(f.name) for f in fields(Acquisition) if f.name in options}
-        return cls(Acquisition(**scan), **options)
-
-    def options(self) -> dict[str, Any]:
-        """The arguments of `of` that give these settings."""
-        options = asdict(self)
-        return {**options.pop("acquisition"), **options}
-
-    def but(self, **changes: Any) -> "Settings":
-        return Settings.of(**{**self.options(), **changes})
+    def at_each(self, views: Any) -> "list[Settings]":
+        """These settings for one view count or several, from the fewest up."""
+        return [replace(self, views=count) for count in VIEW_COUNTS.check(views)]

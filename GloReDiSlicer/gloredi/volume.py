@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,20 +18,39 @@ _EVEN_WITHIN_MM = 0.101
 """Some headers round positions to a tenth of a millimetre, which is no uneven spacing."""
 
 
-class Stack(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Stack:
     """Axial slices in HU: from feet to head, rows towards the back, columns towards the left."""
 
     hu: np.ndarray
     spacing_mm: tuple[float, float]
     """Between rows, and between columns."""
     numbers: Sequence[int]
-    """Each slice's place in its whole volume, which seeds its noise."""
+    """Each slice's place in its whole volume, which sets its noise and its staggered angles."""
+    heights_mm: Sequence[float]
+    """Each slice's position along their normal. Slices far apart do not read each other."""
+    margins: tuple[int, int] = (0, 0)
+    """How many slices at each end are only there as neighbours."""
+
+    @property
+    def wanted(self) -> range:
+        return range(self.margins[0], len(self.hu) - self.margins[1])
+
+    @property
+    def core(self) -> "Stack":
+        """Without the margins."""
+        part = slice(self.wanted.start, self.wanted.stop)
+        return Stack(self.hu[part], self.spacing_mm, self.numbers[part], self.heights_mm[part])
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
         for one in self.hu:
             digest.update(np.ascontiguousarray(one).data)
         return digest.hexdigest()
+
+    def describe(self) -> dict[str, Any]:
+        """For a report: no path, name or UID."""
+        return {"shape": self.hu.shape, "spacing_mm": self.spacing_mm, "sha256": self.sha256()}
 
 
 def check_shape(shape: Sequence[int]) -> None:
@@ -154,13 +173,26 @@ class Volume:
             )
         return range(slices[0], slices[1] + 1)
 
-    def stack(self, slices: tuple[int, int] | None = None) -> Stack:
-        """A view of the voxels that is the same whichever way the volume is stored."""
-        span = self.span(slices)
-        hu = self._flipped(self.voxels.transpose(self._axes)[span.start : span.stop])
-        first = span.start if self._signs[0] > 0 else self.slice_count - span.stop
+    def stack(self, slices: tuple[int, int] | None = None, margin: int = 0) -> Stack:
+        """A view of the voxels that is the same whichever way the volume is stored.
+
+        Up to `margin` neighbours on each side come with `slices`.
+        """
+        span, sign = self.span(slices), self._signs[0]
+        start, stop = max(span.start - margin, 0), min(span.stop + margin, self.slice_count)
+        hu = self._flipped(self.voxels.transpose(self._axes)[start:stop])
+        first = start if sign > 0 else self.slice_count - stop
         _, rows, columns = self.spacing_mm[list(self._axes)].tolist()
-        return Stack(hu, (rows, columns), range(first, first + len(span)))
+        before, after = (span.start - start, stop - span.stop)[::sign]
+        heights = self._heights_mm()[start:stop][::sign].tolist()
+        return Stack(hu, (rows, columns), range(first, first + len(hu)), heights, (before, after))
+
+    def _heights_mm(self) -> np.ndarray:
+        """Of the axial slices along their normal, from the first one that is stored."""
+        normal = np.cross(*self._directions[list(self._axes[1:])])
+        if self.origins is not None:
+            return (self.origins - self.origins[0]) @ normal
+        return np.arange(self.slice_count) * (self.affine[:3, 2 - self.axial_axis] @ normal)
 
     def in_stored_order(self, values: Sequence[float]) -> list[float]:
         """Per-slice values of a stack, in the order of the volume's own slices."""

@@ -1,6 +1,6 @@
 """Windows of HU, as (lowest, highest)."""
 
-from gloredi.settings import check_choice
+from gloredi.options import Choice, Option
 
 METRIC_WINDOWS = {"wide": (-1000, 2000), "soft_tissue": (-200, 300)}
 
@@ -18,5 +18,8 @@ PRESETS = {
 """Abdomen, lung, bone, brain and air are Slicer's; soft-tissue, medium and wide are the paper's."""
 
 
+WINDOW = Option("window", "soft-tissue", Choice(PRESETS), "for the pictures", "Window")
+
+
 def window_of(preset: str) -> tuple[int, int]:
-    return PRESETS[check_choice("window", preset, PRESETS)]
+    return PRESETS[WINDOW.check(preset)]

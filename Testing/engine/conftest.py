@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from gloredi.methods.networks.precision import convolution_dtype
-from gloredi.pipeline import engine
+from gloredi.methods import loading
+from gloredi.runtime.precision import convolution_dtype
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def claim_bfloat16(monkeypatch):
 
     def forget():
         convolution_dtype.cache_clear()
-        engine._placed_model.cache_clear()
+        loading._placed_model.cache_clear()
 
     def claim(native):
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)

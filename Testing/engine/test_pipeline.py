@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from gloredi.ct import simulator
 from gloredi.errors import Cancelled, GloReDiError
 from gloredi.pipeline import engine, process
-from gloredi.runtime import device
-from gloredi.settings import Settings
+from gloredi.runtime import chunks, device
+from gloredi.settings import FILTERS, Settings
 from gloredi.volume import Volume
 from support.phantoms import ORIENTATIONS, disc, restored, small_ct
 
@@ -110,13 +110,35 @@ def test_neither_chunks_nor_a_slice_range_change_a_slice(monkeypatch):
     part = run(volume, photons=1e4, slices=(3, 3))
     assert part.report["per_slice"]["slice"] == [3]
     assert np.abs(part.fbp.voxels - whole.fbp.voxels[3]).max() <= 1
-    monkeypatch.setattr(engine, "_CPU_CHUNK_PIXELS", 1)
+    monkeypatch.setattr(chunks, "_CPU_CHUNK_PIXELS", 1)
     assert gap(run(volume, photons=1e4).gloredi, whole.gloredi) <= 4
     assert gap(run(volume, photons=1e4, seed=1).fbp, whole.fbp) > 20
 
 
+def test_any_number_of_methods_share_one_scan():
+    def halved(scan):
+        return scan.fbp / 2
+
+    volume = small_ct(2)
+    result = run(volume, photons=1e4, also=["tv", "gloredi", halved])
+    assert list(result.images) == ["fbp", "gloredi", "tv", "gloredi-2", "halved"]
+    assert list(result.metrics) == list(result.report["methods"]) == list(result.images)
+    assert gap(result.images["tv"], run(volume, photons=1e4, model="tv").gloredi) == 0
+    assert np.abs(2 * result.images["halved"].voxels + 1000 - result.fbp.voxels).max() <= 2
+    assert result.report["settings"]["also"] == ("tv", "gloredi", "halved")
+
+
+def test_softer_kernels_lower_the_noise_and_leave_the_student_alone():
+    water = Volume(1000 * disc(96, 40)[None] - 1000, np.diag([3.0, 3, 1, 1]))
+    results = [run(water, views=180, photons=1e4, filter=name) for name in FILTERS]
+    inside = [result.fbp.voxels[0][disc(96, 30) == 1] for result in results]
+    assert inside[0].std() > 1.15 * inside[1].std() > 1.8 * inside[2].std()
+    assert [one.mean() for one in inside] == pytest.approx([0, 0, 0], abs=4)
+    assert gap(results[0].gloredi, results[2].gloredi) == 0
+
+
 def test_progress_can_cancel(monkeypatch):
-    monkeypatch.setattr(engine, "_CPU_CHUNK_PIXELS", 1)
+    monkeypatch.setattr(chunks, "_CPU_CHUNK_PIXELS", 1)
     seen = []
 
     def progress(done, total, label):
@@ -177,14 +199,14 @@ def test_a_gpu_whose_kernels_fail_is_passed_over(monkeypatch):
 @pytest.mark.parametrize("fitting", [2, 0])
 def test_running_out_of_memory_shrinks_the_chunks_and_then_takes_the_cpu(monkeypatch, fitting):
     volume = small_ct(5)
-    expected, images = run(volume), engine.Engine.images
+    expected, images = run(volume), engine.Engine._reconstruct
 
-    def scarce(self, stack, part):
+    def scarce(self, source, part, gaps):
         if part.stop - part.start > fitting and "ran out" not in self.device.description:
             raise torch.cuda.OutOfMemoryError
-        return images(self, stack, part)
+        return images(self, source, part, gaps)
 
-    monkeypatch.setattr(engine.Engine, "images", scarce)
+    monkeypatch.setattr(engine.Engine, "_reconstruct", scarce)
     result = run(volume)
     assert gap(result.gloredi, expected.gloredi) <= 4
     assert ("ran out of memory" in result.report["device"]) == (fitting == 0)

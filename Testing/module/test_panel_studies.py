@@ -5,7 +5,7 @@ import pytest
 import slicer
 
 from gloredi.methods.model import load_model
-from gloredi.settings import MODELS
+from gloredi.settings import Settings
 from GloReDiSlicerLib import desktop
 from host.user import add_volume
 from support.phantoms import save_patients, small_ct
@@ -13,7 +13,7 @@ from support.phantoms import save_patients, small_ct
 
 def tiny_model(folder):
     """The shipped model, described as one of small slices, which fine-tunes quickly."""
-    replace(load_model(MODELS[0]), sizes=(32,)).save(folder / "tiny.safetensors")
+    replace(load_model(Settings.model), sizes=(32,)).save(folder / "tiny.safetensors")
     return folder / "tiny.safetensors"
 
 
@@ -69,7 +69,7 @@ def test_export_batch_comparison_and_training(user, applied, answer, tmp_path):
     assert [user["studyTable"].verticalHeaderItem(row).text() for row in range(3)] == [
         "FBP",
         "tv",
-        MODELS[0],
+        Settings.model,
     ]
 
     user.click("trainScansBrowse")

@@ -26,9 +26,8 @@ def disc(size, radius, x=0.0, y=0.0):
 
 def disc_sinogram(geometry, radius, x=0.0, y=0.0):
     """Chord lengths, from the ends of each ray."""
-    turn = 2 * np.pi if np.isfinite(geometry.source) else np.pi
-    angle = (np.arange(geometry.views) * turn / geometry.views)[:, None, None]
-    u = (np.arange(geometry.detectors) - (geometry.detectors - 1) / 2)[:, None]
+    angle = np.array(geometry.angles_rad)[:, None, None]
+    u = (np.arange(geometry.detectors) - geometry.centre)[:, None]
     u = u + np.linspace(-0.375, 0.375, 4)  # across each bin
     through = u * np.exp(-1j * angle)
     towards_source = np.sin(angle) + 1j * np.cos(angle)
@@ -93,4 +92,4 @@ def save_patients(folder, count=3, slices=2):
 
 def scan_of(image, views, widths=float("inf")):
     projector = Projector(Geometry.covering(image.shape[-1], views, widths * image.shape[-1]))
-    return Scan.simulated(projector, projector.project(image), 1, None, [])
+    return Scan(projector, sinograms := projector.project(image), 0 * sinograms)

@@ -9,8 +9,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError
+from gloredi.methods.catalogue import methods
+from gloredi.options import MethodName, Options, Several
 from gloredi.progress import Progress
-from gloredi.settings import MODELS, Settings
+from gloredi.settings import Settings
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.scene.observers import Observers
 from GloReDiSlicerLib.scene.parameters import Parameters
@@ -29,13 +31,25 @@ def absolutePath(path: str | Path) -> str:
     return str(Path(path).expanduser().absolute())
 
 
-def modelName(name: str | Path) -> str:
-    return str(name) if name in MODELS else absolutePath(name)
+def modelName(name: Any) -> str:
+    if callable(name):
+        raise GloReDiError(_("The worker cannot be given a function. Install it as a method."))
+    return str(name) if name in methods() else absolutePath(name)
+
+
+def forWorker(options: Options) -> Json:
+    """Their values, with every model file's path made absolute."""
+    values = options.options()
+    for name, declared in options.declared().items():
+        if isinstance(declared.kind, MethodName):
+            values[name] = modelName(values[name])
+        elif isinstance(declared.kind, Several) and isinstance(declared.kind.kind, MethodName):
+            values[name] = tuple(map(modelName, values[name]))
+    return values
 
 
 def settingsOf(options: Json) -> Settings:
-    settings = Settings.of(**options)
-    return settings.but(model=modelName(settings.model))
+    return Settings(**forWorker(Settings.of(**options)))
 
 
 class BaseLogic:

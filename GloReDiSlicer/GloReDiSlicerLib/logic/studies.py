@@ -9,16 +9,19 @@ import slicer
 from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError
+from gloredi.options import Choice
 from gloredi.progress import Progress
 from gloredi.runtime.files import atomic_file, refuse_existing
-from gloredi.settings import USUAL_VIEWS, Settings, view_counts
+from gloredi.settings import USUAL_VIEWS, Settings
+from gloredi.studies import lesion, sweep
+from gloredi.studies.catalogue import STUDIES
 from gloredi.studies.regions import region_figures, region_table
-from gloredi.worker.exchange import PICTURE, put_stack
-from GloReDiSlicerLib.logic.base import BaseLogic, Json, settingsOf
+from gloredi.worker.exchange import PICTURE, put_volume
+from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, forWorker
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 from GloReDiSlicerLib.scene.segments import labelVolumes
 from GloReDiSlicerLib.scene.tableNodes import addTable
-from GloReDiSlicerLib.scene.volumeNodes import ctOf, fromWorld
+from GloReDiSlicerLib.scene.volumeNodes import ctOf, fromWorld, volumeOf
 from GloReDiSlicerLib.worker.job import Job, blocking
 
 
@@ -38,46 +41,62 @@ class Study:
 
 
 class StudyLogic(BaseLogic):
-    def _startStudy(
-        self,
-        name: str,
-        title: str,
-        node: Any,
-        settings: Settings,
-        progress: Progress | None,
-        **arguments: Any,
+    def startStudy(
+        self, name: str, subject: Any, progress: Progress | None = None, **options: Any
     ) -> Job[Study]:
-        stack = ctOf(node, settings.check_values).stack(settings.slices)
+        """Any study of the command line, on a volume node or a folder, with its options."""
+        study = STUDIES[Choice(STUDIES).check(_("The study"), name)]
+        settings, parameters = study.split(**options)
+        shared = {k: v for k, v in forWorker(settings).items() if k in study.settings}
+        node = subject if study.subject == "volume" else None
+        source = ctOf(node, settings.check_values) if study.subject == "volume" else None
+        path = absolutePath(subject) if source is None else None
 
         def prepare(folder: Path) -> Json:
-            return {"stack": put_stack(folder, stack), "settings": settings.options(), **arguments}
+            return {
+                "name": name,
+                "subject": path if source is None else put_volume(folder, source),
+                "options": shared | forWorker(parameters),
+                "folder": str(folder),
+            }
 
-        def collect(record: Json, folder: Path) -> Study:
-            table = addTable(f"{node.GetName()} {title}", record["table"], node)
-            return Study(table, record, (folder / PICTURE).read_bytes())
+        def collect(reply: Json, folder: Path) -> Study:
+            record = reply["record"] | ({} if node else {"skipped": reply["left_out"]})
+            title = f"{node.GetName() if node else 'GloReDi'} {_(study.title)}"
+            return Study(
+                addTable(title, record["table"], node), record, (folder / PICTURE).read_bytes()
+            )
 
-        return self._submit(name, prepare, collect, progress, node)
+        return self._submit("study", prepare, collect, progress, node)
+
+    study = blocking(startStudy)
+
+    def startEvaluate(
+        self,
+        folder: str | Path,
+        views: Sequence[int] = USUAL_VIEWS,
+        models: Sequence[str] = (Settings.model,),
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Job[Study]:
+        """`gloredi evaluate`: one table of several models and FBP."""
+        return self.startStudy(
+            "evaluate", folder, progress, views=views, **{"model": models, **options}
+        )
+
+    evaluate = blocking(startEvaluate)
 
     def startSweep(
         self,
         volumeNode: Any,
         views: Sequence[int] = USUAL_VIEWS,
-        window: str = "soft-tissue",
+        window: str = sweep.Parameters.window,
         progress: Progress | None = None,
         **options: Any,
     ) -> Job[Study]:
         """The slice on screen, or the range in `slices`, at several view counts."""
-        settings = settingsOf(options)
-        settings = settings.but(slices=settings.slices or (self.views.sliceIndex(volumeNode),) * 2)
-        return self._startStudy(
-            "sweep",
-            _("view sweep"),
-            volumeNode,
-            settings,
-            progress,
-            views=view_counts(views),
-            window=window,
-        )
+        options["slices"] = options.get("slices") or (self.views.sliceIndex(volumeNode),) * 2
+        return self.startStudy("sweep", volumeNode, progress, views=views, window=window, **options)
 
     sweep = blocking(startSweep)
 
@@ -85,10 +104,10 @@ class StudyLogic(BaseLogic):
         self,
         volumeNode: Any,
         point: Any,
-        diameter: float = 12,
-        contrast: float = -50,
+        diameter: float = lesion.Parameters.diameter,
+        contrast: float = lesion.Parameters.contrast,
         views: Sequence[int] = USUAL_VIEWS,
-        window: str = "abdomen",
+        window: str = lesion.Parameters.window,
         progress: Progress | None = None,
         **options: Any,
     ) -> Job[Study]:
@@ -102,23 +121,11 @@ class StudyLogic(BaseLogic):
             point = point.GetNthControlPointPositionWorld(placed[-1]) if placed else None
         if point is None or len(point) != 3:
             raise GloReDiError(_("Place a point where the lesion should be."))
-        settings = settingsOf(options)
-        index, row, column = ctOf(volumeNode, settings.check_values).locate(
-            fromWorld(volumeNode, tuple(point))
-        )
-        arguments = {
-            "disc": [row, column, float(diameter), float(contrast)],
-            "views": view_counts(views),
-            "window": window,
-        }
-        return self._startStudy(
-            "lesion",
-            _("lesion test"),
-            volumeNode,
-            settings.but(slices=(index, index)),
-            progress,
-            **arguments,
-        )
+        volumeOf(volumeNode)  # refuses what is no volume
+        options.pop("slices", None)  # the point chooses the slice
+        options |= {"diameter": diameter, "contrast": contrast, "views": views, "window": window}
+        place = fromWorld(volumeNode, tuple(point)).tolist()
+        return self.startStudy("lesion", volumeNode, progress, lps=place, **options)
 
     lesionTest = blocking(startLesionTest)
 

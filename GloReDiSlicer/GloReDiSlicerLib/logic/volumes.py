@@ -12,9 +12,8 @@ from gloredi.errors import GloReDiError
 from gloredi.io.results import write_result
 from gloredi.io.volumes import SAMPLE
 from gloredi.progress import Progress, part_of, silent
-from gloredi.report import with_slice_indices
-from gloredi.settings import Acquisition, view_counts
-from gloredi.studies.tables import metrics_table
+from gloredi.report import metrics_table, with_slice_indices
+from gloredi.settings import VIEW_COUNTS, Acquisition
 from gloredi.volume import Volume
 from gloredi.worker.exchange import put_stack, take
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, T, absolutePath, settingsOf
@@ -44,14 +43,14 @@ class VolumeLogic(BaseLogic):
     def startImages(
         self,
         volumeNode: Any,
-        finish: Callable[[dict[str, Volume], Json], T],
+        finish: Callable[[dict[str, Volume], Any], T],
         progress: Progress | None = None,
         **options: Any,
     ) -> Job[T]:
         """Like `startProcess`, but the volumes and the report go to `finish`, not to the scene."""
         settings = settingsOf(options)
         volume = ctOf(volumeNode, settings.check_values)
-        stack = volume.stack(settings.slices)
+        stack = volume.stack(settings.slices, settings.margin)
 
         def collect(reply: Json, folder: Path) -> T:
             volumes = {
@@ -88,7 +87,7 @@ class VolumeLogic(BaseLogic):
     ) -> tuple[list[VolumeOutcome], Any]:
         """Each volume at each view count, and a table of all. A bad one does not stop the rest."""
         settingsOf(options)
-        runs = [(node, count) for node in volumeNodes for count in view_counts(views)]
+        runs = [(node, count) for node in volumeNodes for count in VIEW_COUNTS.check(views)]
         outcomes = []
         for done, (node, count) in enumerate(runs):
             try:

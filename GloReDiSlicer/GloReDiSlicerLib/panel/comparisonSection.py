@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError
 from gloredi.io.results import REPORT
-from gloredi.report import COLUMNS, METHODS, image_title
+from gloredi.report import COLUMNS
 from gloredi.windows import PRESETS
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.panel import controls
@@ -114,9 +114,9 @@ class ComparisonSection:
         )
         titles = [_("PSNR\n(dB)"), _("SSIM"), _("RMSE\n(HU)"), _("Soft tissue\nPSNR (dB)")]
         rows = [["", *titles]]
-        for method in METHODS:
+        for method in report["methods"]:
             cells = [column.text(report["metrics"][method]) for column in COLUMNS[: len(titles)]]
-            rows.append([image_title(method, report["settings"]["model"]), *cells])
+            rows.append([report["methods"][method]["title"], *cells])
         controls.fillTable(self._table, rows)
 
     def _exportDicom(self) -> None:

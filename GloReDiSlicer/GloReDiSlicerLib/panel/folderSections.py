@@ -7,7 +7,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from gloredi.settings import MODELS
+from gloredi.settings import Settings
 from gloredi.training.recipe import DEFAULT_MINUTES, Recipe
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.logic import Study
@@ -82,7 +82,9 @@ class BatchSection:
     def _startEvaluation(self) -> Job[Study]:
         options = self._options()
         return self._logic.startEvaluate(
-            self._scans.path, models=["tv", MODELS[0], options.pop("model")], **options
+            self._scans.path,
+            models=["tv", Settings.model, options.pop("model")],
+            **{k: v for k, v in options.items() if k != "also"},
         )
 
     def _showEvaluation(self, study: Study) -> None:

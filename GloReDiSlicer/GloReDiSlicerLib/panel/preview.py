@@ -7,10 +7,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from gloredi.errors import Cancelled, GloReDiError
-from gloredi.report import METHODS, titles
+from gloredi.report import titles
+from gloredi.settings import Settings
 from gloredi.volume import Volume
 from GloReDiSlicerLib.logic import Logic
-from GloReDiSlicerLib.scene.resultNodes import ResultNodes, errorVolume, styleAsError
+from GloReDiSlicerLib.scene.resultNodes import METHODS, ResultNodes, errorVolume, styleAsError
 from GloReDiSlicerLib.scene.volumeNodes import contentStamp, fillNode, removeNode, volumeOf
 from GloReDiSlicerLib.worker.job import Job
 
@@ -87,7 +88,7 @@ class Preview:
             self._fail(job.error)
         self._onChange()
 
-    def _show(self, source: Any, volumes: dict[str, Volume], report: dict[str, Any]) -> None:
+    def _show(self, source: Any, volumes: dict[str, Volume], report: Any) -> None:
         if source is not self._logic.parameters.node("input"):
             return
         reference = volumeOf(source).part(report["settings"]["slices"])
@@ -117,6 +118,6 @@ class Preview:
 
 def _answers(result: ResultNodes, options: dict[str, Any], index: int) -> bool:
     """Whether a whole result already holds this slice under these settings."""
-    made = result.settings
-    alike = all(made[name] == options[name] for name in options if name not in ("slices", "device"))
+    made, wanted = result.settings, Settings(**options).options()
+    alike = all(made[name] == wanted[name] for name in options if name not in ("slices", "device"))
     return alike and index in result.report["per_slice"]["slice"]

@@ -11,13 +11,22 @@ from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError
 from gloredi.hounsfield import AIR_HU, MAX_HU
-from gloredi.report import COLUMNS, METHODS, REPORT_VERSION, Result, image_title, titles
-from gloredi.settings import Acquisition
-from gloredi.studies.tables import metrics_table
+from gloredi.report import (
+    COLUMNS,
+    FBP,
+    REPORT_VERSION,
+    STUDENT,
+    Result,
+    metrics_table,
+    stored_report,
+    titles,
+)
+from gloredi.settings import Acquisition, Settings
 from gloredi.volume import Volume
 from GloReDiSlicerLib.scene.tableNodes import addChart, addTable
 from GloReDiSlicerLib.scene.volumeNodes import contentStamp, fileBeside, fillNode, volumeOf
 
+METHODS = (FBP, STUDENT)
 REPORT = "GloReDi.Report"
 OURS = "GloReDi.Settings"
 """Every volume that GloReDi adds records its settings in this attribute."""
@@ -36,7 +45,7 @@ class ResultNodes:
     table: Any
     sliceTable: Any
     chart: Any
-    report: dict[str, Any]
+    report: Any
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -46,7 +55,7 @@ class ResultNodes:
     @property
     def settings(self) -> dict[str, Any]:
         """The keyword arguments of `process` that make this result again."""
-        return json.loads(self.gloredi.GetAttribute(OURS))
+        return Settings.stored(json.loads(self.gloredi.GetAttribute(OURS))).options()
 
     @classmethod
     def of(cls, student: Any) -> "ResultNodes | None":
@@ -57,7 +66,7 @@ class ResultNodes:
         if report["format_version"] > REPORT_VERSION:
             return None
         nodes = {role: student.GetNodeReference(f"GloReDi.{role}") for role in _ROLES}
-        return cls(gloredi=student, report=report, **nodes)
+        return cls(gloredi=student, report=stored_report(report, student.GetName()), **nodes)
 
     @property
     def isCurrent(self) -> bool:
@@ -85,7 +94,7 @@ class ResultNodes:
         fbp, student = convert(self.fbp), convert(self.gloredi)
         if not reference.voxels.shape == fbp.voxels.shape == student.voxels.shape:
             raise GloReDiError(_("A volume of this result has been resized. Run it again."))
-        return Result(reference, fbp, student, self.report)
+        return Result(reference, {FBP: fbp, STUDENT: student}, self.report)
 
 
 @lru_cache(maxsize=8)
@@ -116,7 +125,7 @@ def _addVolume(title: str, volume: Volume, source: Any, settings: dict[str, Any]
 
 
 def addResult(
-    source: Any, settings: dict[str, Any], volumes: dict[str, Volume], report: dict[str, Any]
+    source: Any, settings: dict[str, Any], volumes: dict[str, Volume], report: Any
 ) -> ResultNodes:
     perSlice = report["per_slice"]
     suffix = "" if settings["geometry"] == "parallel" else f", {settings['geometry']}"
@@ -129,7 +138,7 @@ def addResult(
         nodes[image] = _addVolume(titles(report)[image] + suffix, volume, source, settings)
     student = nodes.pop("gloredi")
 
-    names = [image_title(method, settings["model"]) for method in METHODS]
+    names = [report["methods"][method]["title"] for method in METHODS]
     columns = [[_("Slice"), *perSlice["slice"]]]
     for column in COLUMNS:
         columns += [

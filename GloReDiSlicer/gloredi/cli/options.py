@@ -1,22 +1,25 @@
-"""The options that several commands share. A default left out here is the engine's own."""
+"""From declared options to flags, and the arguments that several commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gloredi.errors import GloReDiError
 from gloredi.io.folders import check_destination
-from gloredi.settings import DEVICES, FORMATS, GEOMETRIES, MODELS, SIMULATORS, Settings
+from gloredi.options import Choice, Flag, Number, Option, Options, Several, Text, Whole
+from gloredi.settings import OVERWRITE, SERIES
 
 Parser = argparse.ArgumentParser
+T = TypeVar("T", bound=Options)
 
 
-def add_command(commands: Any, run: Callable[[argparse.Namespace], int | None]) -> Parser:
-    """The command is named and described by its function."""
-    parser = commands.add_parser(
-        run.__name__, help=run.__doc__, description=run.__doc__, argument_default=argparse.SUPPRESS
-    )
+def add_command(
+    commands: Any, run: Callable[[argparse.Namespace], int | None], name: str = "", help: str = ""
+) -> Parser:
+    """The command is named and described by its function, unless those are given."""
+    about = help or run.__doc__
+    parser = commands.add_parser(name or run.__name__, help=about, description=about)
     parser.set_defaults(command=run)
     return parser
 
@@ -25,110 +28,84 @@ def path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def photons(text: str) -> float | None:
+def number(text: str) -> float | None:
     return None if text.lower() == "none" else float(text)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return " ".join(map(_shown, value))
+    return f"{value:g}".replace("e+0", "e") if isinstance(value, float) else str(value)
+
+
+def add_option(parser: Parser, option: Option) -> None:
+    kind, how = option.kind, dict[str, Any](dest=option.name, default=option.default)
+    about = option.help.replace("%", "%%")
+    if isinstance(kind, Flag):
+        about = f"do not {about}" if option.default else about
+        action = "store_false" if option.default else "store_true"
+        parser.add_argument(option.flag, action=action, help=about, **how)
+        return
+    if isinstance(kind, Several):
+        how |= {"nargs": kind.count} if kind.count else {"nargs": "+", "action": _Extend}
+        kind = kind.kind
+    if isinstance(kind, Choice):
+        how["choices"] = list(kind.choices)
+    elif isinstance(kind, Text):
+        how["metavar"] = option.metavar or "NAME"
+    elif isinstance(kind, Whole):
+        how |= {"type": int, "metavar": option.metavar or "N"}
+    elif isinstance(kind, Number):
+        metavar = option.metavar or ("N|none" if kind.or_none else "X")
+        how |= {"type": number if kind.or_none else float, "metavar": metavar}
+    if option.default not in (None, ()):
+        about += f" (default: {_shown(option.default)})"
+    parser.add_argument(option.flag, help=about, **how)
+
+
+class _Extend(argparse.Action):
+    """Like argparse's `extend`, but the first values replace the default."""
+
+    def __call__(
+        self, parser: Parser, namespace: Any, values: Any, option_string: str | None = None
+    ) -> None:
+        earlier = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, values if earlier is self.default else [*earlier, *values])
+
+
+def add_options(parser: Parser, options: type[Options], without: Collection[str] = ()) -> None:
+    for name, option in options.declared().items():
+        if name not in without:
+            add_option(parser, option)
+
+
+def values_of(given: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(given, name) for name in names if name in given}
+
+
+def chosen(options: type[T], given: argparse.Namespace, without: Collection[str] = ()) -> T:
+    return options(**values_of(given, (name for name in options.declared() if name not in without)))
 
 
 def add_input(parser: Parser) -> None:
     parser.add_argument(
         "input", type=path, help="a volume file, a DICOM file, or a folder of DICOM files"
     )
-    parser.add_argument(
-        "--series", default=None, metavar="UID", help="which DICOM series, if there are several"
-    )
+    add_option(parser, SERIES)
 
 
-def add_output(parser: Parser, volumes: bool = True, default: Path | None = None) -> None:
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=path,
-        metavar="DIR",
-        required=default is None,
-        default=default,
-        help="the folder to write to",
-    )
-    if volumes:
-        parser.add_argument(
-            "--format",
-            choices=FORMATS,
-            default=None,
-            help="default: nrrd, or dicom for unevenly spaced slices",
-        )
+def add_folder(parser: Parser, about: str = "a tree of CT scans") -> None:
+    parser.add_argument("input", type=path, metavar="FOLDER", help=about)
+
+
+def add_output(parser: Parser, required: bool = True, metavar: str = "DIR") -> None:
+    about = f"the {'folder' if metavar == 'DIR' else 'file'} to write to"
+    parser.add_argument("-o", "--output", type=path, metavar=metavar, required=required, help=about)
     add_overwrite(parser)
 
 
 def add_overwrite(parser: Parser) -> None:
-    parser.add_argument(
-        "--overwrite", action="store_true", default=False, help="replace earlier results"
-    )
-
-
-def add_device(parser: Parser) -> None:
-    parser.add_argument(
-        "--device", choices=DEVICES, help="default: auto, which takes CUDA if it works"
-    )
-
-
-def add_reconstruction(parser: Parser, several_models: bool = False) -> None:
-    parser.add_argument("--geometry", choices=GEOMETRIES, help="default: parallel")
-    parser.add_argument(
-        "--source-mm", type=float, metavar="MM", help="the fan's source to centre (default: 595)"
-    )
-    parser.add_argument("--photons", type=photons, metavar="N|none", help="per ray (default: 1e6)")
-    about = f"{', '.join(MODELS)}, or a model file (default: {MODELS[0]})"
-    if several_models:
-        parser.add_argument(
-            "--model", dest="models", nargs="+", action="extend", metavar="NAME", help=about
-        )
-    else:
-        parser.add_argument("--model", metavar="NAME", help=about)
-    add_device(parser)
-
-
-def add_simulation(
-    parser: Parser, views: tuple[int, ...] | None = None, slices: bool = True
-) -> None:
-    """With `views`, the command takes several view counts, and those are its default."""
-    if views is None:
-        parser.add_argument("--views", type=int, metavar="N", help="default: 72")
-    else:
-        about = f"default: {' '.join(map(str, views))}"
-        parser.add_argument(
-            "--views",
-            dest="view_counts",
-            type=int,
-            nargs="+",
-            default=views,
-            metavar="N",
-            help=about,
-        )
-    parser.add_argument("--size", type=int, metavar="N", help="resample slices to N pixels across")
-    if slices:
-        parser.add_argument(
-            "--slices",
-            type=int,
-            nargs=2,
-            metavar=("FIRST", "LAST"),
-            help="axial slices, counted from 0",
-        )
-    parser.add_argument(
-        "--simulator",
-        choices=SIMULATORS,
-        help="default: auto, which takes TomoPy if it is installed",
-    )
-    parser.add_argument("--seed", type=int, metavar="N", help="of the photon noise (default: 0)")
-    parser.add_argument(
-        "--no-value-check",
-        dest="check_values",
-        action="store_false",
-        help="accept values that do not look like HU",
-    )
-
-
-def settings_of(options: argparse.Namespace) -> Settings:
-    known = Settings().options()
-    return Settings.of(**{name: value for name, value in vars(options).items() if name in known})
+    add_option(parser, OVERWRITE)
 
 
 def check_file(path: Path | None, suffix: str, overwrite: bool) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,24 @@ from gloredi.hounsfield import check_values
 from gloredi.io.results import check_result_folder, format_for, write_result
 from gloredi.io.sinograms import read_sinograms
 from gloredi.io.volumes import SAMPLE, read_volume
-from gloredi.report import METHODS, Result
-from gloredi.settings import Acquisition
-from gloredi.studies.tables import metrics_table
+from gloredi.report import REFERENCE, Result, method_names, metrics_table
+from gloredi.settings import FORMAT, VIEW_COUNTS, Settings
+
+_ONLY_SIMULATED = ("views", "seed", "size", "slices", "simulator", "check_values")
 
 
 def add_commands(commands: Any) -> None:
     parser = shared.add_command(commands, demo)
-    shared.add_output(parser, default=Path("gloredi-demo"))
-    shared.add_simulation(parser, slices=False)
-    shared.add_reconstruction(parser)
-    parser.set_defaults(input=SAMPLE, series=None)
+    shared.add_output(parser, required=False)
+    shared.add_option(parser, FORMAT)
+    shared.add_options(parser, Settings, without=["slices"])
+    parser.set_defaults(input=SAMPLE, series=None, output=Path("gloredi-demo"))
 
     parser = shared.add_command(commands, run)
     shared.add_input(parser)
     shared.add_output(parser)
-    shared.add_simulation(parser)
-    shared.add_reconstruction(parser)
+    shared.add_option(parser, FORMAT)
+    shared.add_options(parser, Settings)
 
     parser = shared.add_command(commands, reconstruct)
     parser.add_argument(
@@ -37,6 +39,7 @@ def add_commands(commands: Any) -> None:
         help="line integrals, (angles, slices, detector)",
     )
     shared.add_output(parser)
+    shared.add_option(parser, FORMAT)
     parser.add_argument(
         "--size", type=int, required=True, metavar="N", help="the image's width in pixels"
     )
@@ -47,13 +50,14 @@ def add_commands(commands: Any) -> None:
         metavar="X",
         help="the size of a pixel and of a detector bin",
     )
-    shared.add_reconstruction(parser)
+    shared.add_options(parser, Settings, without=_ONLY_SIMULATED)
 
     parser = shared.add_command(commands, batch)
-    parser.add_argument("input", type=shared.path, metavar="FOLDER", help="a tree of CT scans")
+    shared.add_folder(parser)
     shared.add_output(parser)
-    shared.add_simulation(parser, views=(Acquisition.views,))
-    shared.add_reconstruction(parser)
+    shared.add_option(parser, FORMAT)
+    shared.add_option(parser, replace(VIEW_COUNTS, default=(Settings.views,)))
+    shared.add_options(parser, Settings, without=["views"])
 
 
 def demo(options: Namespace) -> None:
@@ -68,12 +72,14 @@ def demo(options: Namespace) -> None:
 
 def run(options: Namespace) -> None:
     """Simulate a sparse-view scan of a CT volume, and reconstruct it."""
-    settings = shared.settings_of(options)
+    settings = shared.chosen(Settings, options)
     volume = read_volume(options.input, options.series)
     check_values(volume, settings.check_values)
     format = format_for(volume, options.format)
     inputs = [options.input, volume.dicom_file]
-    check_result_folder(options.output, format, options.overwrite, inputs)
+    check_result_folder(
+        options.output, format, options.overwrite, inputs, [REFERENCE, *method_names(settings)]
+    )
     from gloredi.pipeline import process
 
     with progress_bar() as progress:
@@ -87,14 +93,16 @@ def run(options: Namespace) -> None:
 
 def reconstruct(options: Namespace) -> None:
     """Reconstruct measured sinograms."""
-    settings = shared.settings_of(options)
+    settings = shared.chosen(Settings, options)
     sinograms = read_sinograms(options.input)
     format = options.format or "nrrd"
-    check_result_folder(options.output, format, options.overwrite, [options.input], METHODS)
-    from gloredi import pipeline
+    check_result_folder(
+        options.output, format, options.overwrite, [options.input], method_names(settings)
+    )
+    from gloredi.pipeline import sinograms as measured
 
     with progress_bar() as progress:
-        result = pipeline.reconstruct(sinograms, options.size, options.pixel_mm, settings, progress)
+        result = measured.reconstruct(sinograms, options.size, options.pixel_mm, settings, progress)
     _finish(result, options, format)
 
 
@@ -112,7 +120,7 @@ def _finish(result: Result, options: Namespace, format: str) -> None:
 
 def batch(options: Namespace) -> int:
     """Run on every scan of a folder. Run it again to resume."""
-    settings = shared.settings_of(options)
+    settings = shared.chosen(Settings, options, without=["views"])
     from gloredi.pipeline.batch import SUMMARY, process_folder
 
     with progress_bar() as progress:
@@ -120,7 +128,7 @@ def batch(options: Namespace) -> int:
             options.input,
             options.output,
             settings,
-            options.view_counts,
+            options.views,
             options.format,
             options.overwrite,
             progress,

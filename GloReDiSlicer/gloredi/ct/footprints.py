@@ -25,18 +25,20 @@ def footprints(
 ) -> tuple[Tensor, Tensor]:
     """Ray indices and weights, both (pixels, views, taps). Rays count from the first of `views`."""
     device = pixels.device
-    angles = geometry.angles_rad()[views]
+    angles = torch.tensor(geometry.angles_rad[views], dtype=torch.float64)
     cos, sin = angles.cos().float().to(device), angles.sin().float().to(device)
     x = (pixels % geometry.size)[:, None] - (geometry.size - 1) / 2
     y = (pixels // geometry.size)[:, None] - (geometry.size - 1) / 2
-    centre = (geometry.detectors - 1) / 2
+    centre = geometry.centre
     position = torch.addcmul(x * cos, y, -sin)
     reach = 1.0
     if geometry.is_fan:
         magnification = geometry.source / torch.addcmul(geometry.source - x * sin, y, -cos)
         position *= magnification
         if kernel is not Kernel.FBP:
-            reach = float(magnification.max()) * math.hypot(1, centre / geometry.source)
+            reach = float(magnification.max()) * math.hypot(
+                1, ((geometry.detectors - 1) / 2 + abs(geometry.offset)) / geometry.source
+            )
     if kernel is Kernel.EXACT:
         # A ray along the boundary of two pixels belongs to the later one, as in TomoPy.
         position -= 1e-3 * (angles == 0).to(device) * (not geometry.is_fan)
@@ -60,6 +62,8 @@ def footprints(
             weights.append(_ray_weight(kernel, distance * tilt / magnification, *normal))
         else:
             weights.append(_ray_weight(kernel, distance, cos, sin))
+        if not geometry.covers_image:
+            weights[-1] *= (first_bin >= -tap) & (first_bin < geometry.detectors - tap)
     return torch.stack(rays, -1), torch.stack(weights, -1)
 
 

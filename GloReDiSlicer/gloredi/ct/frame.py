@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 
 from gloredi.ct.resample import resize
 from gloredi.errors import GloReDiError
-from gloredi.settings import MAX_SIZE, MIN_SIZE, PIXEL_MM_RANGE
+from gloredi.settings import MAX_SIZE, MIN_SIZE, PIXEL_MM, Settings
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,17 @@ class Frame:
     ) -> "Frame":
         """For slices of `shape`, resampled if `size` sets the pixels along their longer side."""
         height, width = shape[0] * spacing_mm[0], shape[1] * spacing_mm[1]
-        if not PIXEL_MM_RANGE[0] <= min(spacing_mm) <= max(spacing_mm) <= PIXEL_MM_RANGE[1]:
+        if not PIXEL_MM.low <= min(spacing_mm) <= max(spacing_mm) <= PIXEL_MM.high:
             raise GloReDiError(
                 f"The pixels measure {spacing_mm[1]:g} x {spacing_mm[0]:g} mm, outside "
-                f"{PIXEL_MM_RANGE[0]} to {PIXEL_MM_RANGE[1]} mm. Correct the image's spacing."
+                f"{PIXEL_MM.low} to {PIXEL_MM.high} mm. Correct the image's spacing."
             )
         pixel_mm = max(height, width) / size if size else min(spacing_mm)
         scanned = max(1, round(height / pixel_mm)), max(1, round(width / pixel_mm))
         if max(scanned) > MAX_SIZE:
             raise GloReDiError(
                 f"A slice is {max(scanned)} square pixels wide, and the limit is {MAX_SIZE}. "
-                "Resample it with --size."
+                f"Use {Settings.mention('size')} to resample it."
             )
         rows, columns = scanned if size else shape
         return cls((rows, columns), (height / rows, width / columns), scanned, pixel_mm)

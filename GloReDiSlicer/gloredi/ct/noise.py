@@ -1,4 +1,4 @@
-"""Photon noise."""
+"""Photon noise and electronic noise."""
 
 from collections.abc import Sequence
 
@@ -10,18 +10,37 @@ _EXPANSION_FROM = 20
 """Mean count from which the Poisson quantile's asymptotic expansion is used."""
 
 
-def add_photon_noise(
-    line_integrals: Tensor, photons: float | Tensor, seeds: Sequence[Sequence[int]]
+def add_noise(
+    line_integrals: Tensor,
+    photons: float,
+    electronic_noise: float,
+    seeds: Sequence[Sequence[int]],
 ) -> Tensor:
     """Count Poisson photons behind (slices, views, detectors), with one seed for each slice.
 
-    A ray that no photon passes is recorded as one photon.
+    `electronic_noise` is the deviation of a Gaussian term that is added to each count. A count
+    below one is recorded as one.
     """
-    shape = line_integrals.shape[1:]
-    deviates = [np.random.default_rng(seed).standard_normal(shape, np.float32) for seed in seeds]
-    normal = torch.from_numpy(np.stack(deviates)).to(line_integrals.device)
-    counts = poisson_quantile(photons * torch.exp(-line_integrals), normal)
+    generators = [np.random.default_rng(seed) for seed in seeds]
+
+    def normal() -> Tensor:
+        deviates = [one.standard_normal(line_integrals.shape[1:], np.float32) for one in generators]
+        return torch.from_numpy(np.stack(deviates)).to(line_integrals.device)
+
+    counts = poisson_quantile(photons * torch.exp(-line_integrals), normal())
+    if electronic_noise:
+        counts += electronic_noise * normal()
     return -torch.log(counts.clamp(min=1) / photons)
+
+
+def variance_after_logarithm(
+    line_integrals: Tensor, photons: float, electronic_noise: float
+) -> Tensor:
+    """(N + s²) / N² for N photons detected and an electronic deviation s, but at most 1."""
+    inverse = line_integrals.exp() / photons
+    if electronic_noise:
+        inverse = inverse * (1 + electronic_noise**2 * inverse)
+    return inverse.clamp(max=1)
 
 
 def poisson_quantile(mean: Tensor, normal: Tensor) -> Tensor:

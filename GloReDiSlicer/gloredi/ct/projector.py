@@ -7,6 +7,7 @@ and even a single slice fills the vector unit.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -21,12 +22,17 @@ from gloredi.ct.sparse import Allowance, Rows, SparseMatrix
 class Projector:
     """The operators of one geometry on one device. Each matrix is built at its first use."""
 
-    def __init__(self, geometry: Geometry, device: torch.device | str = "cpu") -> None:
+    def __init__(
+        self,
+        geometry: Geometry,
+        device: torch.device | str = "cpu",
+        allowance: Allowance | None = None,
+    ) -> None:
         self.geometry = geometry
         self.device = torch.device(device)
+        self._allowance = allowance or Allowance()
         self._operators: dict[Kernel, _Operator] = {}
-        self._resized: dict[int, Projector] = {}
-        self._allowance = Allowance()
+        self._relatives: dict[Geometry, Projector] = {}
 
     def project(self, images: Tensor, kernel: Kernel = Kernel.LINEAR) -> Tensor:
         """(slices, size, size) to line integrals in pixels, (slices, views, detectors)."""
@@ -36,26 +42,88 @@ class Projector:
         """The transpose of `project` with the same kernel."""
         return self._apply(sinograms, kernel, transposed=True)
 
+    @cached_property
+    def ray_weights(self) -> Tensor:
+        """For FBP, (views, detectors): each view's share of the turn, and a fan's cosine."""
+        geometry = self.geometry
+        tangent = (torch.arange(geometry.detectors) - geometry.centre) / geometry.source
+        views = torch.tensor(geometry.directions.weights.tolist())
+        return (views[:, None] * (1 + tangent.square()).rsqrt()).to(self.device)
+
     def resized(self, size: int) -> "Projector":
         """The projector of the same scan on a grid of `size` pixels, within the same memory."""
-        if size == self.geometry.size:
-            return self
-        if size not in self._resized:
-            self._resized[size] = Projector(self.geometry.resized(size), self.device)
-            self._resized[size]._allowance = self._allowance
-        return self._resized[size]
+        return self if size == self.geometry.size else self._relative(self.geometry.resized(size))
+
+    def turned(self, angles_rad: Sequence[float]) -> "Projector":
+        """The projector of a batch in which each slice's views are turned by its own angle."""
+        own = {
+            angle: self._relative(self.geometry.turned(angle)) if angle else self
+            for angle in set(angles_rad)
+        }
+        projectors = [own[angle] for angle in angles_rad]
+        return projectors[0] if len(own) == 1 else _TurningProjector(projectors)
+
+    def each(self, apply: Callable[["Projector", Tensor], Tensor], slices: Tensor) -> Tensor:
+        """Call `apply` on every group of slices that shares its angles, with their projector."""
+        return apply(self, slices)
+
+    def _relative(self, geometry: Geometry) -> "Projector":
+        return self._relatives.setdefault(
+            geometry, Projector(geometry, self.device, self._allowance)
+        )
 
     def _apply(self, data: Tensor, kernel: Kernel, transposed: bool) -> Tensor:
-        if kernel not in self._operators:
-            # Rays along pixel boundaries go to one side only, which no mirror preserves.
-            ties = kernel is Kernel.EXACT and (self.geometry.detectors - self.geometry.size) % 2
-            wedge = _Wedge(self.geometry, self.device, copies=1) if ties else self._wedge
-            self._operators[kernel] = _Operator(wedge, kernel, self._allowance)
+        with self._allowance.lock:
+            if kernel not in self._operators:
+                # Rays along pixel boundaries go to one side only, which no mirror preserves.
+                on_boundaries = (self.geometry.centre - self.geometry.size / 2) % 1 == 0
+                ties = kernel is Kernel.EXACT and on_boundaries
+                wedge = _Wedge(self.geometry, self.device, copies=1) if ties else self._wedge
+                self._operators[kernel] = _Operator(wedge, kernel, self._allowance)
         return _Product.apply(data, self._operators[kernel], transposed)
 
     @cached_property
     def _wedge(self) -> "_Wedge":
         return _Wedge(self.geometry, self.device)
+
+
+class _TurningProjector(Projector):
+    """Slices that cycle through turned copies of one geometry. Its own is the first slice's."""
+
+    def __init__(self, projectors: list[Projector]) -> None:
+        super().__init__(projectors[0].geometry, projectors[0].device)
+        self._projectors, self.ray_weights = projectors, projectors[0].ray_weights
+        self._groups: dict[Projector, list[int]] = {}
+        for index, projector in enumerate(projectors):
+            self._groups.setdefault(projector, []).append(index)
+
+    def resized(self, size: int) -> Projector:
+        own = {projector: projector.resized(size) for projector in self._groups}
+        return _TurningProjector([own[projector] for projector in self._projectors])
+
+    def each(self, apply: Callable[[Projector, Tensor], Tensor], slices: Tensor) -> Tensor:
+        inputs, outputs = slices.unbind(), dict[int, Tensor]()
+        for projector, indices in self._groups.items():
+            results = apply(projector, torch.stack([inputs[index] for index in indices]))
+            outputs.update(zip(indices, results.unbind(), strict=True))
+        return torch.stack([outputs[index] for index in range(len(slices))])
+
+    def _apply(self, data: Tensor, kernel: Kernel, transposed: bool) -> Tensor:
+        return self.each(lambda projector, group: projector._apply(group, kernel, transposed), data)
+
+
+def _symmetry_maps(geometry: Geometry, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Where each of G symmetries sends pixels and rays: (size², G) and (views * detectors, G)."""
+    bins = torch.arange(geometry.detectors, device=device, dtype=torch.int32)
+    grid = torch.arange(geometry.size**2, device=device, dtype=torch.int32).view(geometry.size, -1)
+    pixels, rays = [], []
+    for quarters, mirrored, views, is_reversed in geometry.symmetries:
+        turned = grid.rot90(-quarters)
+        pixels.append((turned.flip(1) if mirrored else turned).flatten())
+        moved, reverse = bins.new_tensor([views.tolist(), is_reversed.tolist()])[..., None]
+        moved_bins = torch.where(reverse.bool(), bins.flip(0), bins)
+        rays.append((moved * geometry.detectors + moved_bins).flatten())
+    return torch.stack(pixels, 1), torch.stack(rays, 1)
 
 
 class _Order(NamedTuple):
@@ -72,7 +140,7 @@ class _Wedge:
 
     def __init__(self, geometry: Geometry, device: torch.device, copies: int = 8) -> None:
         self.geometry = geometry
-        pixel_maps, ray_copies = (maps[:, :copies] for maps in geometry.symmetries(device))
+        pixel_maps, ray_copies = (maps[:, :copies] for maps in _symmetry_maps(geometry, device))
         pixel_copies = pixel_maps[pixel_maps[:, 0] == pixel_maps.amin(1)]
         self.pixels = pixel_copies[:, 0].contiguous()
         # A pixel on a mirror line is its own copy, and must still count once.
@@ -100,29 +168,34 @@ class _Operator:
     def __init__(self, wedge: _Wedge, kernel: Kernel, allowance: Allowance) -> None:
         self._wedge, self._kernel, self._allowance = wedge, kernel, allowance
         self._pairs_per_block = 2**17 if wedge.pixels.device.type == "cpu" else 2**21
+        self._matrices: dict[_RowBuilder, SparseMatrix] = {}
 
     def forward(self, images: Tensor) -> Tensor:
         geometry, order = self._wedge.geometry, self._wedge.order(len(images))
-        parts = self._by_ray.times(_gather(images, order.pixel_copies))
+        parts = self._matrix(_ray_rows, geometry.views, len(self._wedge.pixels)).times(
+            _gather(images, order.pixel_copies)
+        )
         sums = _gather(parts, order.ray_origins).sum(0)
         return sums.view(len(images), geometry.views, geometry.detectors)
 
     def transposed(self, sinograms: Tensor) -> Tensor:
         geometry, order = self._wedge.geometry, self._wedge.order(len(sinograms))
-        parts = self._by_pixel.times(_gather(sinograms, order.ray_copies))
+        parts = self._matrix(_pixel_rows, len(self._wedge.pixels), geometry.views).times(
+            _gather(sinograms, order.ray_copies)
+        )
         return _gather(parts, order.pixel_origins).view(len(sinograms), geometry.size, -1)
 
-    @cached_property
-    def _by_ray(self) -> SparseMatrix:
-        step = math.ceil(self._pairs_per_block / len(self._wedge.pixels))
-        build = partial(_ray_rows, self._wedge, self._kernel, step)
-        return SparseMatrix(build, math.ceil(self._wedge.geometry.views / step), self._allowance)
+    def _matrix(self, rows: "_RowBuilder", count: int, pairs: int) -> SparseMatrix:
+        """Of `count` views or pixels, each of which meets `pairs` of the other."""
+        with self._allowance.lock:
+            if rows not in self._matrices:
+                step = math.ceil(self._pairs_per_block / pairs)
+                build = partial(rows, self._wedge, self._kernel, step)
+                self._matrices[rows] = SparseMatrix(build, math.ceil(count / step), self._allowance)
+            return self._matrices[rows]
 
-    @cached_property
-    def _by_pixel(self) -> SparseMatrix:
-        step = math.ceil(self._pairs_per_block / self._wedge.geometry.views)
-        build = partial(_pixel_rows, self._wedge, self._kernel, step)
-        return SparseMatrix(build, math.ceil(len(self._wedge.pixels) / step), self._allowance)
+
+_RowBuilder = Callable[[_Wedge, Kernel, int, int], Rows]
 
 
 class _Product(torch.autograd.Function):

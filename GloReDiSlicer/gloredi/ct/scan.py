@@ -1,14 +1,14 @@
 """What a scanner measured: the one input of every reconstruction."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from gloredi.ct.fbp import fbp
-from gloredi.ct.noise import add_photon_noise
+from gloredi.ct.geometry import Geometry
+from gloredi.ct.noise import variance_after_logarithm
 from gloredi.ct.projector import Projector
 from gloredi.ct.resample import rebin
 from gloredi.ct.units import WATER_PER_MM
@@ -21,6 +21,11 @@ class Scan:
     projector: Projector
     sinograms: Tensor
     variance: Tensor
+    gaps_mm: Tensor | None = None
+    """With staggered views, each slice's distance to the one before and the one after, (slices, 2).
+
+    It is infinite where there is none. Without staggering, each slice stands alone.
+    """
     whole_size: int | None = None
     """For a training patch, the size of the slice that it was cut from."""
 
@@ -29,46 +34,43 @@ class Scan:
         cls,
         projector: Projector,
         line_integrals: Tensor,
-        pixel_mm: float | Tensor,
-        photons: float | Tensor | None,
+        pixel_mm: float,
+        photons: float | None,
+        electronic_noise: float = 0,
     ) -> "Scan":
         """From -ln(transmitted share) of `photons` per ray; None stands for no noise."""
         per_pixel = WATER_PER_MM * pixel_mm
         if photons is None:
             variance = torch.zeros_like(line_integrals)
         else:
-            variance = (line_integrals.exp() / photons).clamp(max=1) / per_pixel**2
-        return cls(projector, line_integrals / per_pixel, variance)
+            variance = variance_after_logarithm(line_integrals, photons, electronic_noise)
+        return cls(projector, line_integrals / per_pixel, variance / per_pixel**2)
 
     @classmethod
-    def simulated(
-        cls,
-        projector: Projector,
-        sinograms: Tensor,
-        pixel_mm: float | Tensor,
-        photons: float | Tensor | None,
-        seeds: Sequence[Sequence[int]],
-    ) -> "Scan":
-        """From noise-free projections of density, with one seed for each slice."""
-        line_integrals = sinograms * (WATER_PER_MM * pixel_mm)
-        if photons is not None:
-            line_integrals = add_photon_noise(line_integrals, photons, seeds)
-        return cls.measured(projector, line_integrals, pixel_mm, photons)
+    def joined(cls, scans: "list[Scan]") -> "Scan":
+        """The slices of scans that share one geometry."""
+        sinograms = torch.cat([scan.sinograms for scan in scans])
+        variance = torch.cat([scan.variance for scan in scans])
+        return replace(scans[0], sinograms=sinograms, variance=variance)
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.projector.geometry
 
     @cached_property
     def fbp(self) -> Tensor:
-        """Density by filtered back-projection, (slices, size, size)."""
+        """Density by filtered back-projection with the plain ramp, (slices, size, size)."""
         return fbp(self.projector, self.sinograms)
 
     def binned(self, size: int) -> "Scan":
         """The same scan for a coarser grid of `size` pixels."""
-        projector = self.projector.resized(size)
-        if projector is self.projector:
+        if size == self.geometry.size:
             return self
-        pitch = self.projector.geometry.size / size
-        detectors = projector.geometry.detectors
+        projector, pitch = self.projector.resized(size), self.geometry.size / size
+        bins = projector.geometry.detectors, pitch, self.geometry.offset
         return Scan(
             projector,
-            rebin(self.sinograms, detectors, pitch) / pitch,
-            rebin(self.variance, detectors, pitch) / pitch**3,
+            rebin(self.sinograms, *bins) / pitch,
+            rebin(self.variance, *bins) / pitch**3,
+            self.gaps_mm,
         )

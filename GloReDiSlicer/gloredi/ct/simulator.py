@@ -26,7 +26,7 @@ class Simulator(NamedTuple):
 
 def choose_simulator(request: str, geometry: str) -> Simulator:
     if request == "builtin" or geometry != "parallel":
-        return Simulator("builtin", project_exactly)
+        return BUILTIN
     problem = tomopy_problem()
     if problem is None:
         return Simulator("tomopy", project_with_tomopy)
@@ -35,7 +35,7 @@ def choose_simulator(request: str, geometry: str) -> Simulator:
             f"TomoPy {problem}. Install it from conda-forge, or choose the built-in simulator, "
             "which gives the same numbers."
         )
-    return Simulator("builtin", project_exactly)
+    return BUILTIN
 
 
 @cache
@@ -52,6 +52,9 @@ def project_exactly(projector: Projector, images: Tensor) -> Tensor:
     return projector.project(images, Kernel.EXACT)
 
 
+BUILTIN = Simulator("builtin", project_exactly)
+
+
 def project_with_tomopy(projector: Projector, images: Tensor) -> Tensor:
     """TomoPy's detector is always even. For an odd one, its last bin is set aside."""
     geometry = projector.geometry
@@ -63,7 +66,7 @@ def project_with_tomopy(projector: Projector, images: Tensor) -> Tensor:
     with _tomopy_lock:
         sinograms = importlib.import_module("tomopy").project(
             rimmed.cpu().numpy(),
-            geometry.angles_rad().numpy(),
+            np.array(geometry.angles_rad),
             center=centre,
             sinogram_order=True,
             ncore=1,  # more would start a pool of processes for every chunk

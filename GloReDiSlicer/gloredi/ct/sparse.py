@@ -1,7 +1,8 @@
 """A sparse matrix that multiplies dense columns on any device, in bounded memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Lock
 from typing import NamedTuple
 
 import torch
@@ -17,6 +18,7 @@ class Allowance:
     """The memory left for a group of matrices, which take it in the order of their first use."""
 
     bytes: int = 5 * KEPT_BYTES
+    lock: Lock = field(default_factory=Lock)
 
 
 class Rows(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 
 from gloredi.errors import GloReDiError
 from gloredi.runtime.files import writing
+from gloredi.settings import OVERWRITE
 
 
 def check_destination(
@@ -28,7 +29,9 @@ def check_destination(
                 f"{target} is an input, and is never overwritten. Choose another folder."
             )
         if not overwrite:
-            raise GloReDiError(f"{target} exists. Choose another folder, or allow --overwrite.")
+            raise GloReDiError(
+                f"{target} exists. Choose another folder, or use {OVERWRITE.mention()}."
+            )
 
 
 @contextmanager

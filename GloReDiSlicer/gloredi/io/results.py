@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from gloredi.errors import GloReDiError
+from gloredi.io.comparison import comparison_png
 from gloredi.io.folders import check_destination, staged, write_json
 from gloredi.io.volumes import read_volume
-from gloredi.report import IMAGES, REPORT_VERSION, Result, titles
-from gloredi.settings import FORMATS, check_choice
+from gloredi.report import REFERENCE, Report, Result, stored_report, titles
+from gloredi.settings import FORMAT, FORMATS
 from gloredi.volume import Volume
 
 REPORT, PICTURE = "report.json", "comparison.png"
@@ -20,10 +20,10 @@ def format_for(volume: Volume, requested: str | None) -> str:
     """NRRD unless asked otherwise, or unless only DICOM can say where the slices are."""
     if requested is None:
         return "nrrd" if volume.origins is None else "dicom"
-    if check_choice("format", requested, FORMATS) != "dicom" and volume.origins is not None:
+    if FORMAT.check(requested) != "dicom" and volume.origins is not None:
         raise GloReDiError(
             f"The slices are unevenly spaced, and a {requested} file would misplace them. "
-            "Use --format dicom, which keeps each slice's position."
+            f"Use {FORMAT.mention('dicom')}, which keeps each slice's position."
         )
     return requested
 
@@ -35,12 +35,13 @@ def _names(format: str, images: Iterable[str]) -> list[str]:
 def earlier_files(folder: Path) -> list[str]:
     """The names of the result that `folder` holds, if it holds one."""
     try:
-        listed = read_report(folder)["files"].values()
+        listed = read_report(folder)["files"]
     except GloReDiError:
         return []
-    return [name for format in FORMATS for name in _names(format, IMAGES) if name in listed] + [
-        PICTURE
-    ]
+    ours = {
+        name for format in FORMATS for name in _names(format, listed) if Path(name).name == name
+    }
+    return [*(name for name in listed.values() if name in ours), PICTURE]
 
 
 def check_result_folder(
@@ -48,7 +49,7 @@ def check_result_folder(
     format: str,
     overwrite: bool,
     inputs: Iterable[Path | None],
-    images: Iterable[str] = IMAGES,
+    images: Iterable[str],
 ) -> None:
     check_destination(folder, [*_names(format, images), *earlier_files(folder)], overwrite, inputs)
 
@@ -69,9 +70,7 @@ def write_result(
     with staged(folder, names, earlier_files(folder)) as stage:
         _write_volumes(result, {image: stage / name for image, name in files.items()}, format)
         if picture:
-            from gloredi.io.comparison import save_comparison
-
-            save_comparison(result, stage / PICTURE)
+            (stage / PICTURE).write_bytes(comparison_png(result))
         write_json(stage / REPORT, result.report | {"files": files})
     return names
 
@@ -96,20 +95,17 @@ def _write_volumes(result: Result, paths: dict[str, Path], format: str) -> None:
         write(volumes[image], path)
 
 
-def read_report(folder: Path) -> dict[str, Any]:
+def read_report(folder: Path) -> Report:
     path = folder / REPORT
     try:
-        report = json.loads(path.read_bytes())
-        newer = report["format_version"] > REPORT_VERSION
-        report["settings"]["views"], report["files"].values()  # noqa: B018
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        report = stored_report(json.loads(path.read_bytes()), path)
+        report["files"].values()
+    except (OSError, ValueError, KeyError, AttributeError) as error:
         raise GloReDiError(f"{path} is missing, or is not a report of GloReDi.") from error
-    if newer:
-        raise GloReDiError(f"{path} was written by a newer GloReDi. Update GloReDi.")
     return report
 
 
 def read_result(folder: str | Path) -> Result:
     report = read_report(Path(folder))
     volumes = {image: read_volume(Path(folder, name)) for image, name in report["files"].items()}
-    return Result(volumes.get("reference"), volumes["fbp"], volumes["gloredi"], report)
+    return Result(volumes.pop(REFERENCE, None), volumes, report)

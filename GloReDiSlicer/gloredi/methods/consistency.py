@@ -2,10 +2,11 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from gloredi.ct.fbp import filter_views, ramp
+from gloredi.ct.fbp import convolve_views, ramp
 from gloredi.ct.scan import Scan
 
 KNOTS = 7
@@ -13,32 +14,45 @@ STEP_CONTROLS = KNOTS + 1
 """A step is set by its filter's gain at each knot, and by its momentum."""
 CONDITIONS = 6
 
+# Model files were trained with these values, so changing one changes their images.
+_OUTLIER_VARIANCE = 8
+"""A ray with this many times the usual variance, as through metal, counts half."""
+_MODEL_VARIANCE_PER_PIXEL = 0.01
+"""What a grid of pixels cannot explain even without noise, for each pixel along a ray."""
+_DENSE_LIMIT = 0.2
+"""Views that overlap up to this many cycles per pixel already say where an error lies."""
+_NOISE_KNEE = 0.05
+"""The noise times the frequency at which a step is halved, so as not to fit the noise."""
+_LEAST_SHARE, _LEAST_DOUBT = 0.01, 0.1
+"""Floors that leave no pixel frozen, and no ray through certain air with a huge step."""
+
 
 class Consistency:
     """x <- max(0, x + B H (y - A x)) for one scan, where B is FBP's back-projection.
 
     H is the ramp, saturated at the frequency above which neighbouring views no longer overlap.
-    The plain ramp overshoots with few views; this one is stable at any count.
+    The plain ramp overshoots with few views; this one is stable at any angles.
 
     A few views do not say where along a ray its error lies. Given a map of doubt, a step puts the
     error where the image is doubted, such as at edges, and spares air and even tissue.
     """
 
     def __init__(self, scan: Scan) -> None:
-        self._scan = scan
-        geometry = scan.projector.geometry
+        self._scan, geometry = scan, scan.geometry
         deviation = scan.variance.sqrt().mean((1, 2), keepdim=True)
         self.noise = deviation / math.sqrt(geometry.views)
-        # Rays far noisier than the rest, such as those through metal, count for less.
-        self._trust = (1 + scan.variance / (8 * deviation.square() + geometry.size / 100)).rsqrt()
+        usual = _OUTLIER_VARIANCE * deviation.square() + _MODEL_VARIANCE_PER_PIXEL * geometry.size
+        self._trust = (1 + scan.variance / usual).rsqrt()
         frequency = ramp(geometry.detectors, scan.projector.device)
-        limit = geometry.views / (math.pi * geometry.size) / (2 if geometry.is_fan else 1)
+        gaps = geometry.directions.gaps
         # Rays crowd together near a source, which strengthens a step when that comes very close.
-        limit *= min(1, 2 - (geometry.size / geometry.source) ** 2)
-        # Many views do say where an error lies, and a step that moved it would overshoot.
-        self._freedom = 2 / (1 + (limit / 0.2) ** 2)
+        limits = min(1, 2 - (geometry.size / geometry.source) ** 2) / (gaps * geometry.size)
+        # With many views, a step that moved an error elsewhere would overshoot.
+        self._doubt_gain = 2 / (1 + (float(limits.mean()) / _DENSE_LIMIT) ** 2)
+        limit = limits[0] if np.allclose(gaps, gaps[0]) else frequency.new_tensor(limits)[:, None]
         saturated = frequency * limit / (frequency.square() + limit**2).sqrt()
-        self._response = saturated / (1 + (self.noise * frequency / 0.05).square())
+        self._response = saturated / (1 + (self.noise * frequency / _NOISE_KNEE).square())
+        # The square root spaces the knots more closely at low frequencies, where most power lies.
         position = (2 * frequency).sqrt() * (KNOTS - 1)
         knots = torch.arange(KNOTS, device=position.device)[:, None]
         self._knot_shares = (1 - (position - knots).abs()).clamp(min=0)
@@ -49,13 +63,17 @@ class Consistency:
         `binning` is the measured detector's bins per bin here; `growth` is how much finer this
         grid is than the one before.
         """
-        geometry = self._scan.projector.geometry
-        density = min(max(geometry.views / geometry.size, 1 / 64), 3)
-        directions = 0.5 if geometry.is_fan and geometry.views % 2 == 0 else 1
+        geometry = self._scan.geometry
+        # Views that repeat a direction add none; the bounds are those that training covers.
+        distinct = float((geometry.period / geometry.directions.gaps).mean())
+        density = min(max(distinct / geometry.size, 1 / 64), 3)
+        # Opposite views of a fan nearly repeat each other, which halves its directions.
+        opposed = geometry.is_fan and any(one[:2] == (2, False) for one in geometry.symmetries)
+        # The divisors and offsets only centre each value's usual range on zero.
         fixed = self.noise.new_tensor(
             [
                 math.log(density) / 1.5 + 1,
-                -math.log2(directions),
+                float(opposed),
                 min(geometry.size / geometry.source, 1) * 2,
                 2 - 2 / min(binning, 2),
                 math.log2(growth),
@@ -71,7 +89,7 @@ class Consistency:
         projector = self._scan.projector
         trust = self._trust if trust is None else trust
         residual = (self._scan.sinograms - projector.project(image)) * trust
-        filtered = filter_views(projector, residual, gains * self._response)
+        filtered = convolve_views(residual * projector.ray_weights, gains * self._response)
         return projector.back_project(filtered * trust)
 
     def steps(
@@ -83,11 +101,13 @@ class Consistency:
         controls give a stable iteration.
         """
         share, trust = (image.new_ones(()), None) if doubt is None else self._weights(doubt)
+        # Gains lie between 0 and 3, and are 1 for a control of zero.
         gains = 3 * torch.sigmoid(controls[..., :KNOTS] - math.log(2)) @ self._knot_shares
         previous = image
         for step in range(controls.shape[1]):
             point = image
             if step:
+                # For a control of zero this is Nesterov's step / (step + 2).
                 momentum = torch.sigmoid(controls[:, step, KNOTS] + math.log(step / 2))
                 point = torch.lerp(image, previous, -momentum[:, None, None])
             update = self.update(point, gains[:, step, None], trust)
@@ -97,6 +117,8 @@ class Consistency:
     def _weights(self, doubt: Tensor) -> tuple[Tensor, Tensor]:
         """Each pixel's share of an update, and each ray's trust, which keeps the step's length."""
         projector = self._scan.projector
-        share = 2 * torch.sigmoid(self._freedom * doubt) + 0.01
+        share = 2 * torch.sigmoid(self._doubt_gain * doubt) + _LEAST_SHARE
         along = projector.project(share) / projector.geometry.size
-        return share, self._trust * (along + 0.1 * along.mean((1, 2), keepdim=True)).rsqrt()
+        return share, self._trust * (
+            along + _LEAST_DOUBT * along.mean((1, 2), keepdim=True)
+        ).rsqrt()

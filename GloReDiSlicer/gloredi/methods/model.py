@@ -7,21 +7,10 @@ from typing import Any
 import torch
 
 from gloredi.errors import GloReDiError
+from gloredi.methods.catalogue import ARCHITECTURES, model_path
 from gloredi.methods.networks.base import Network
-from gloredi.methods.networks.baselines import DDNet, FBPConvNet
-from gloredi.methods.networks.data_consistent import DataConsistentStudent
-from gloredi.methods.networks.paper import PaperStudent
 from gloredi.methods.tensor_file import read_tensors, write_tensors
-from gloredi.methods.total_variation import TotalVariation
-from gloredi.settings import GEOMETRIES, MAX_VIEWS, MODELS, SHIPPED_MODELS, Acquisition
-
-WEIGHTS = Path(__file__).parents[1] / "weights"
-NETWORKS: dict[str, type[Network]] = {
-    "gloredi-dc": DataConsistentStudent,
-    "gloredi": PaperStudent,
-    "fbpconvnet": FBPConvNet,
-    "ddnet": DDNet,
-}
+from gloredi.settings import Acquisition
 
 
 @dataclass
@@ -75,7 +64,7 @@ class Model:
         """The model of a `description`, with new random weights."""
         return cls(
             description["architecture"],
-            NETWORKS[description["architecture"]](**description["options"]),
+            ARCHITECTURES[description["architecture"]].make(**description["options"]),
             tuple(description["views"]),
             tuple(description["geometries"]),
             tuple(description["sizes"]),
@@ -84,19 +73,7 @@ class Model:
         )
 
 
-def model_path(name: str) -> Path:
-    """The file of a shipped model, or `name` as a path."""
-    path = WEIGHTS / f"{name}.safetensors" if name in SHIPPED_MODELS else Path(name).expanduser()
-    if not path.is_file():
-        raise GloReDiError(
-            f"There is no model {name!r}. Choose {', '.join(MODELS)}, or the path of a model file."
-        )
-    return path
-
-
 def load_model(name: str) -> Model:
-    if name == "tv":
-        return Model(name, TotalVariation(), (2, MAX_VIEWS), GEOMETRIES, ())
     path = model_path(name)
     description, tensors = read_tensors(path, "model")
     try:

@@ -1,35 +1,33 @@
 """`tv`: total-variation reconstruction, the rival that needs no weights."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from gloredi.ct.scan import Scan
 from gloredi.methods.consistency import Consistency
-from gloredi.methods.networks.base import Network
 
 
-class TotalVariation(Network):
+@dataclass(frozen=True)
+class TotalVariation:
     """FISTA on the students' consistency step, with a few warm-started steps of TV denoising."""
 
-    footprint = 1
+    strength: float = 0.0015
+    per_noise: float = 0.03
+    rounds: int = 100
 
-    def __init__(
-        self, strength: float = 0.0015, per_noise: float = 0.03, rounds: int = 100
-    ) -> None:
-        super().__init__()
-        self.options = {"strength": strength, "per_noise": per_noise, "rounds": rounds}
-
-    def forward(self, scan: Scan) -> Tensor:
+    def __call__(self, scan: Scan) -> Tensor:
         consistency = Consistency(scan)
-        weight = self.options["strength"] + self.options["per_noise"] * consistency.noise
+        weight = self.strength + self.per_noise * consistency.noise
         geometry = scan.projector.geometry
         size = geometry.size
         # A step corrects less when there are few views, so each round must smooth less too.
         weight = weight * min(2 * geometry.views / size, 1.5) ** 0.5
         image = point = scan.sinograms.new_zeros(len(scan.sinograms), size, size)
         dual = image.new_zeros(2, *image.shape)
-        for done in range(self.options["rounds"]):
+        for done in range(self.rounds):
             denoised = _denoise(point + 0.7 * consistency.update(point), dual, weight)
             image, point = denoised, torch.lerp(denoised, image, -done / (done + 3))
         return image

@@ -1,8 +1,8 @@
 """Every scan of a folder at several view counts, resumable, and shared among torchrun's ranks."""
 
-import json
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,19 +14,16 @@ from gloredi.io.folders import check_destination
 from gloredi.io.results import REPORT, check_result_folder, format_for, read_report, write_result
 from gloredi.io.tables import write_csv
 from gloredi.pipeline import process
-from gloredi.pipeline.engine import Engine, engines_for
+from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress, part_of, silent
-from gloredi.report import COLUMNS, METHODS, recorded_settings
+from gloredi.report import COLUMNS, FBP, REFERENCE, STUDENT, figure_cells
 from gloredi.runtime.files import refuse_existing
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
-from gloredi.settings import FORMATS, Settings, check_choice
-from gloredi.studies.tables import figure_cells
+from gloredi.settings import FORMAT, OVERWRITE, Settings
 
 SUMMARY = "summary.csv"
 _TITLES = ["Case", "Views", "Status", "Message"]
 _TITLES += [f"{method} {column.title}" for method in ("FBP", "Student") for column in COLUMNS]
-_FREE_SETTINGS = ("device", "simulator", "check_values", "model")
-"""These may differ on resuming: they give the same result, and the model is known by checksum."""
 
 
 class Outcome(NamedTuple):
@@ -47,11 +44,10 @@ def process_folder(
     progress: Progress = silent,
 ) -> list[Outcome]:
     """Results go to `output`/case/N-views. `overwrite` redoes those made from other settings."""
-    if format is not None:
-        check_choice("format", format, FORMATS)
+    FORMAT.check(format)
     if folder.resolve().is_relative_to(output.resolve()):
         raise GloReDiError(f"The scans lie inside the output folder {output}. Choose another.")
-    engines = engines_for(settings, views)
+    engines = [Engine(one) for one in settings.at_each(views)]
     cases = find_cases(folder, skip=output)
     batch = _Batch(output, engines, format, overwrite)
     todo = {case.name: batch.pending(case) for case in cases}
@@ -79,7 +75,7 @@ class _Batch:
         self, output: Path, engines: list[Engine], format: str | None, overwrite: bool
     ) -> None:
         self._output, self._format, self._overwrite = output, format, overwrite
-        self._engines = {engine.settings.acquisition.views: engine for engine in engines}
+        self._engines = {engine.settings.views: engine for engine in engines}
         check_destination(output, [], overwrite)
         summary = output / SUMMARY
         ours = summary.is_file() and ",".join(_TITLES).encode() in summary.read_bytes()
@@ -104,11 +100,13 @@ class _Batch:
             report = read_report(folder)
         except GloReDiError:
             return "has a report that cannot be read"
-        wanted = json.loads(json.dumps(recorded_settings(engine.settings) | {"views": views}))
-        for name, value in wanted.items():
-            if name not in _FREE_SETTINGS and report["settings"].get(name) != value:
-                return f"was made with {name} {report['settings'].get(name)}, not {value}"
-        if report["model"] != engine.describe()["model"]:
+        # Models are known by their checksums, whatever their files are called.
+        made = Settings.stored(report["settings"])
+        wanted = replace(engine.settings, views=views, model=made.model, also=made.also)
+        if difference := made.difference(wanted):
+            return f"was made with {difference}"
+        own = [(one.architecture, one.checksum) for one in engine.methods.values()]
+        if [(one["architecture"], one["checksum"]) for one in report["methods"].values()] != own:
             return "was made with another model"
         if report.get("batch") != self._stamp(case):
             return "was made from other input files, or in another format"
@@ -124,8 +122,8 @@ class _Batch:
                 kept.append(views)
             elif not self._overwrite:
                 raise GloReDiError(
-                    f"{self._folder(case, views)} {difference}. Choose another folder, or allow "
-                    "--overwrite."
+                    f"{self._folder(case, views)} {difference}. Choose another folder, or use "
+                    f"{OVERWRITE.mention()}."
                 )
         return [views for views in self._engines if views not in kept]
 
@@ -138,7 +136,8 @@ class _Batch:
             try:
                 volume = volume or case.read()
                 format, folder = format_for(volume, self._format), self._folder(case, views)
-                check_result_folder(folder, format, self._overwrite, case.files)
+                images = [REFERENCE, *self._engines[views].methods]
+                check_result_folder(folder, format, self._overwrite, case.files, images)
                 result = process(
                     volume, self._engines[views].settings, part_of(progress, done, len(pending))
                 )
@@ -161,7 +160,7 @@ class _Batch:
             for views in self._finished(case):
                 if (case.name, views) not in failed and self._difference(case, views) is None:
                     metrics = read_report(self._folder(case, views))["metrics"]
-                    cells = [cell for method in METHODS for cell in figure_cells(metrics[method])]
+                    cells = [cell for key in (FBP, STUDENT) for cell in figure_cells(metrics[key])]
                     rows.append([case.name, views, "done", "", *cells])
         write_csv(self._output / SUMMARY, [_TITLES, *sorted(rows)])
 

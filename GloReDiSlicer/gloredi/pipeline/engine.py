@@ -1,179 +1,235 @@
-"""The way from slices in HU to their reconstructions, in chunks of bounded size."""
+"""The way from scans to their reconstructions, in chunks of bounded size."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from threading import Lock
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gloredi.ct.frame import Frame
-from gloredi.ct.geometry import Geometry
-from gloredi.ct.projector import Projector
-from gloredi.ct.resample import resize
-from gloredi.ct.scan import Scan
+from gloredi import __version__
+from gloredi.ct import projector_cache
 from gloredi.ct.simulator import choose_simulator
-from gloredi.ct.units import to_density, to_hu
+from gloredi.ct.units import to_hu
 from gloredi.errors import GloReDiError
-from gloredi.hounsfield import AIR_HU
-from gloredi.methods.model import Model, load_model, model_path
+from gloredi.hounsfield import MAX_HU
+from gloredi.methods.loading import load_method
+from gloredi.methods.protocol import LinkedMethod
+from gloredi.pipeline.metrics import measure
+from gloredi.pipeline.sources import SimulatedSource, Source
+from gloredi.progress import Progress, silent
+from gloredi.report import (
+    NOTICE,
+    REFERENCE,
+    REPORT_VERSION,
+    STUDENT,
+    Figures,
+    MethodRecord,
+    Provenance,
+    Report,
+    extend_figures,
+    mean_figures,
+    method_names,
+    method_titles,
+)
+from gloredi.runtime.chunks import Chunking, plan_chunks
 from gloredi.runtime.device import Device, choose_device
-from gloredi.runtime.lanes import LANES, in_lanes, threads_divide
-from gloredi.settings import Settings, view_counts
-from gloredi.volume import Stack
+from gloredi.runtime.precision import convolution_dtype
+from gloredi.runtime.waves import Linked, in_waves
+from gloredi.settings import DEVICE, Settings
+from gloredi.volume import Stack, Volume
 
 T = TypeVar("T")
-
-_CPU_CHUNK_PIXELS = 4 * 512**2
-_CUDA_CHUNK_PIXELS = 48 * 512**2
-_CUDA_BYTES_PER_PIXEL = 600
-_KEPT_PROJECTOR_PIXELS = 300 * 512**2
-"""Projectors are kept for reuse while their views times pixels add up to no more than this."""
-
-_projectors: dict[tuple[Geometry, torch.device], Projector] = {}
-_projectors_lock = Lock()
+Images = dict[str, Tensor]
+"""HU on the results' grid, (slices, rows, columns): each method's, and the reference if any."""
 
 
-class Images(NamedTuple):
-    """HU on the results' grid, each (slices, rows, columns)."""
-
-    reference: Tensor
-    fbp: Tensor
-    gloredi: Tensor
+class StackResult(NamedTuple):
+    images: dict[str, np.ndarray]
+    """Each method's whole HU, and the reference's if it was resampled."""
+    report: Report
 
 
 class Engine:
-    """A device, a simulator and a model. Making one refuses settings that cannot work."""
+    """A device, a simulator and the methods. Making one refuses settings that cannot work."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.simulator = choose_simulator(settings.simulator, settings.acquisition.geometry)
+        self.simulator = choose_simulator(settings.simulator, settings.geometry)
+        self.titles = method_titles(settings)
         self._use(choose_device(settings.device))
-        self.model.check(settings.acquisition)
 
     def _use(self, device: Device) -> None:
         self.device = device
-        name, stamp = self.settings.model, None
-        if name != "tv":
-            status = model_path(name).stat()
-            stamp = status.st_mtime_ns, status.st_size
-        self.model = _placed_model(name, stamp, device.torch)
-
-    def describe(self) -> dict[str, Any]:
-        """What really ran."""
-        return {
-            "device": self.device.description,
-            "simulator": self.simulator.name,
-            "model": {"architecture": self.model.architecture, "checksum": self.model.checksum},
+        self.methods = {
+            key: load_method(name, self.settings, device.torch)
+            for key, name in method_names(self.settings).items()
         }
 
-    def frame(self, stack: Stack) -> Frame:
-        return Frame.around(stack.hu.shape[1:], stack.spacing_mm, self.settings.size)
+    def varied(self, **changes: Any) -> "Engine":
+        """One with other settings. They share their loaded models."""
+        return Engine(replace(self.settings, **changes))
 
-    def geometry(self, frame: Frame) -> Geometry:
-        acquisition = self.settings.acquisition
-        source = acquisition.source_pixels(frame.size, frame.pixel_mm)
-        return Geometry.covering(frame.size, acquisition.views, source)
+    def stack(self, volume: Volume) -> Stack:
+        """The settings' slices, with the neighbours that they need."""
+        return volume.stack(self.settings.slices, self.settings.margin)
 
-    def images(self, stack: Stack, part: slice = slice(None)) -> Images:
-        """Scan and reconstruct `part` of a stack at once."""
-        frame, acquisition = self.frame(stack), self.settings.acquisition
-        hu = torch.from_numpy(np.array(stack.hu[part], np.float32, order="C"))
-        with torch.no_grad():
-            reference = resize(hu.to(self.device.torch).clamp_(min=AIR_HU), *frame.shape)
-            projector = self.projector(self.geometry(frame))
-            sinograms = self.simulator.project(projector, frame.enter(to_density(reference)))
-            seeds = [(acquisition.seed, number) for number in stack.numbers[part]]
-            scan = Scan.simulated(projector, sinograms, frame.pixel_mm, acquisition.photons, seeds)
-            return Images(reference, *self.reconstruct(scan, frame))
+    def source(self, stack: Stack) -> SimulatedSource:
+        return SimulatedSource(stack, self.settings, self.simulator)
 
-    def reconstruct(self, scan: Scan, frame: Frame) -> tuple[Tensor, Tensor]:
-        """FBP's HU and the model's."""
-        with torch.no_grad():
-            density = self.model.network(scan)
-        if not density.sum().isfinite():
-            raise GloReDiError("The model gave values that are not finite. Choose another model.")
-        return to_hu(frame.leave(scan.fbp)), to_hu(frame.leave(density))
+    def provenance(self, source: dict[str, Any]) -> Provenance:
+        """What really ran, on the input that `source` describes."""
+        methods = {
+            key: MethodRecord(
+                title=self.titles[key], architecture=one.architecture, checksum=one.checksum
+            )
+            for key, one in self.methods.items()
+        }
+        student = self.methods[STUDENT]
+        versions = {"gloredi": __version__, "torch": torch.__version__, "numpy": np.__version__}
+        return Provenance(
+            format_version=REPORT_VERSION,
+            notice=NOTICE,
+            versions=versions,
+            settings=self.settings.recorded(),
+            device=self.device.description,
+            precision=str(convolution_dtype(self.device.torch)).removeprefix("torch."),
+            simulator=self.simulator.name,
+            model={"architecture": student.architecture, "checksum": student.checksum},
+            methods=methods,
+            input=source,
+        )
 
-    def projector(self, geometry: Geometry) -> Projector:
-        key = geometry, self.device.torch
-        with _projectors_lock:
-            _projectors[key] = _projectors.pop(key) if key in _projectors else Projector(*key)
-            while len(_projectors) > 1 and (
-                len(_projectors) > 8
-                or sum(one.views * one.size**2 for one, _ in _projectors) > _KEPT_PROJECTOR_PIXELS
-            ):
-                del _projectors[next(iter(_projectors))]
-            return _projectors[key]
+    def process(self, stack: Stack, progress: Progress = silent) -> StackResult:
+        source = self.source(stack)
+        return self.collect(source, source.frame.shape != stack.hu.shape[1:], progress)
 
-    def in_chunks(
-        self, count: int, geometry: Geometry, work: Callable[[slice], T]
-    ) -> Iterator[tuple[slice, T]]:
-        """Apply `work` to consecutive parts of `count` slices, on a CPU to several at once.
+    def collect(self, source: Source, keep_reference: bool, progress: Progress) -> StackResult:
+        """Whole volumes in whole HU, with their figures if the source has a reference."""
+        began, count = time.perf_counter(), len(source.wanted)
+        keys = [*[REFERENCE] * keep_reference, *self.methods]
+        volumes = {key: np.empty((count, *source.frame.shape), np.int16) for key in keys}
 
-        A GPU that runs out of memory gets smaller parts, and then hands over to the CPU.
+        def store(part: slice, images: Images) -> dict[str, Figures]:
+            for key, volume in volumes.items():
+                volume[part] = _whole_hu(images[key])
+            reference = images.pop(REFERENCE, None)
+            return {} if reference is None else measure(reference, images)
+
+        per_slice: dict[str, Any] = {}
+        for figures in self.run(source, store, progress):
+            extend_figures(per_slice, figures)
+        report = Report(
+            **self.provenance(source.describe()), seconds=round(time.perf_counter() - began, 3)
+        )
+        if per_slice:
+            report["metrics"], report["per_slice"] = mean_figures(per_slice), per_slice
+        return StackResult(volumes, report)
+
+    def images(self, stack: Stack, progress: Progress = silent) -> dict[str, np.ndarray]:
+        """The reference and each method's image of a few slices, unrounded, and no figures."""
+
+        def fetch(_: slice, images: Images) -> dict[str, np.ndarray]:
+            return {key: image.cpu().numpy() for key, image in images.items()}
+
+        parts = list(self.run(self.source(stack), fetch, progress))
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    def run(
+        self, source: Source, finish: Callable[[slice, Images], T], progress: Progress = silent
+    ) -> Iterator[T]:
+        """What `finish` makes of each chunk's images, in order. It may run on any thread.
+
+        Its slice counts from the first wanted one. A GPU that runs out of memory gets smaller
+        chunks, and then hands over to the CPU.
         """
-        start, step = 0, self._chunk_slices(geometry)
-        while start < count:
-            share = max(1, step // LANES)
-            rounds = (count - start) // (LANES * share)
-            # The first part builds the matrices that the lanes then share.
-            if start and rounds and self._has_room_for_lanes(geometry):
-                firsts = range(start, start + rounds * LANES * share, share)
-                yield from in_lanes(work, [slice(first, first + share) for first in firsts])
-                start = firsts.stop
-                continue
-            part = slice(start, min(start + step, count))
+        wanted, done = source.wanted, 0
+        chunking = self._chunking(source)
+        progress(0, len(wanted), f"slice 0 of {len(wanted)}")
+        while done < len(wanted):
             try:
-                result = work(part)
+                with closing(self._chunks(source, wanted[done:], chunking, finish)) as chunks:
+                    for done, result in chunks:
+                        yield result
+                        progress(done, len(wanted), f"slice {done} of {len(wanted)}")
+                break
             except torch.cuda.OutOfMemoryError:
                 pass  # handled below, once the traceback no longer holds the tensors
-            else:
-                yield part, result
-                start = part.stop
-                continue
-            step = (part.stop - start) // 2
-            if step == 0:
+            chunking = chunking._replace(slices=chunking.slices // 2)
+            if chunking.slices == 0:
                 self._leave_gpu()
-                step = self._chunk_slices(geometry)
+                chunking = self._chunking(source)
             torch.cuda.empty_cache()
         torch.cuda.empty_cache()
 
-    def _chunk_slices(self, geometry: Geometry) -> int:
-        pixels = _CPU_CHUNK_PIXELS
-        if self.device.torch.type == "cuda":
-            free, _ = torch.cuda.mem_get_info(self.device.torch)
-            pixels = min(_CUDA_CHUNK_PIXELS, free // _CUDA_BYTES_PER_PIXEL)
-        return min(max(1, pixels // self._slice_pixels(geometry)), 64)
+    @property
+    def _margin(self) -> int:
+        is_linked = any(isinstance(one.method, LinkedMethod) for one in self.methods.values())
+        return self.settings.margin if is_linked else 0
 
-    def _slice_pixels(self, geometry: Geometry) -> int:
-        """The memory that a slice takes, in pixels of the data-consistent student."""
-        image = self.model.network.footprint * geometry.size**2
-        return max(image, 2 * geometry.views * geometry.detectors)
+    def _chunking(self, source: Source) -> Chunking:
+        geometry = source.scanner.geometry
+        factor = max(getattr(one.method, "memory_factor", 1) for one in self.methods.values())
+        pixels = max(factor * geometry.size**2, 2 * geometry.views * geometry.detectors)
+        count = min(len(source.wanted) + 2 * self._margin, len(source.heights_mm))
+        return plan_chunks(count, pixels, self.device.torch)
 
-    def _has_room_for_lanes(self, geometry: Geometry) -> bool:
-        fits = self._slice_pixels(geometry) <= _CPU_CHUNK_PIXELS
-        return self.device.torch.type == "cpu" and fits and threads_divide()
+    def _chunks(
+        self,
+        source: Source,
+        wanted: range,
+        chunking: Chunking,
+        finish: Callable[[slice, Images], T],
+    ) -> Generator[tuple[int, T], None, None]:
+        """Each chunk's result, after the number of slices that are then done."""
+        first = max(wanted.start - self._margin, 0)
+        stop = min(wanted.stop + self._margin, len(source.heights_mm))
+        starts = range(first, stop, chunking.slices)
+        gaps = np.abs(np.diff(source.heights_mm[first:stop], prepend=-np.inf, append=np.inf))
+        gaps_mm = torch.tensor(gaps.tolist(), device=self.device.torch).unfold(0, 2, 1)
+
+        def work(chunk: int) -> Linked[tuple[int, T] | None]:
+            part = slice(starts[chunk], min(starts[chunk] + chunking.slices, stop))
+            own_gaps = gaps_mm[part.start - first : part.stop - first] if self._margin else None
+            images = yield from self._reconstruct(source, part, own_gaps)
+            low, high = max(part.start, wanted.start), min(part.stop, wanted.stop)
+            if low >= high:
+                return None
+            kept = {key: hu[low - part.start : high - part.start] for key, hu in images.items()}
+            place = slice(low - source.wanted.start, high - source.wanted.start)
+            return place.stop, finish(place, kept)
+
+        with closing(in_waves(work, len(starts), chunking.lanes)) as results:
+            yield from filter(None, results)
+
+    def _reconstruct(self, source: Source, part: slice, gaps_mm: Tensor | None) -> Linked[Images]:
+        scan, reference = source.scan(part, self.device.torch)
+        scan = replace(scan, gaps_mm=gaps_mm)
+        images = {} if reference is None else {REFERENCE: reference}
+        for key, loaded in self.methods.items():
+            if gaps_mm is not None and isinstance(loaded.method, LinkedMethod):
+                density = yield from loaded.method.linked(scan)
+            else:
+                density = loaded.method(scan)
+            if not density.sum().isfinite():
+                raise GloReDiError(
+                    f"{self.titles[key]} gave values that are not finite. Choose another model."
+                )
+            images[key] = to_hu(source.frame.leave(density))
+        return images
 
     def _leave_gpu(self) -> None:
-        _projectors.clear()
+        projector_cache.SHARED.clear()
         if self.settings.device != "auto":
             raise GloReDiError(
-                "The GPU has too little free memory for one slice. Choose the device auto or cpu."
+                f"The GPU has too little free memory for one slice. Use {DEVICE.mention('cpu')}."
             )
         self._use(Device(torch.device("cpu"), "CPU (the GPU ran out of memory)"))
 
 
-def engines_for(settings: Settings, views: int | Sequence[int]) -> list[Engine]:
-    """One for each view count, from the fewest up. They share the loaded model."""
-    return [Engine(settings.but(views=count)) for count in view_counts(views)]
-
-
-@lru_cache(maxsize=4)
-def _placed_model(name: str, stamp: object, device: torch.device) -> Model:
-    """Loaded once, and again when the file's `stamp` changes."""
-    model = load_model(name)
-    model.network.prepare_for_use(device)
-    return model
+def _whole_hu(hu: Tensor) -> np.ndarray:
+    """Rounds `hu` in place, so that the figures describe the very voxels that are written."""
+    return hu.round_().clamp_(-MAX_HU, MAX_HU).short().cpu().numpy()

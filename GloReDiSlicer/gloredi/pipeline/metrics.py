@@ -1,15 +1,17 @@
 """PSNR, SSIM and RMSE as the GloReDi paper defines them: per slice, inside a window of HU."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from gloredi.report import Figures
 from gloredi.windows import METRIC_WINDOWS
 
-_RADIUS, _TILE = 5, 32
+_RADIUS, _SIGMA, _C1, _C2 = 5, 1.5, 0.01**2, 0.03**2
+"""SSIM's window, and the terms that steady it in dark and in flat places (Wang et al. 2004)."""
+_TILE = 32
 _LEAST_ERROR = 1e-10
 """Caps PSNR at 100 dB, so that an empty slice cannot make a mean infinite."""
 
@@ -24,16 +26,16 @@ def psnr(images: Tensor, reference: Tensor) -> Tensor:
     return -10 * (images - reference).square_().mean((-2, -1)).clamp(min=_LEAST_ERROR).log10()
 
 
-def measure(reference: Tensor, images: Sequence[Tensor]) -> list[dict[str, dict[str, list[float]]]]:
-    """For each of `images`, {window: {metric: a value per slice}}. All are stacks of slices."""
-    figures: list[dict[str, dict[str, list[float]]]] = [{} for _ in images]
+def measure(reference: Tensor, images: dict[str, Tensor]) -> dict[str, Figures]:
+    """For each of `images`, a value per slice. All are stacks of slices in HU."""
+    figures: dict[str, Figures] = {key: {} for key in images}
     for window, (low, high) in METRIC_WINDOWS.items():
         truth = windowed(reference, window)
         moments = _blur(truth), _blur(truth.square())
-        for figure, image in zip(figures, images, strict=True):
+        for key, image in images.items():
             values = windowed(image, window)
             decibels = psnr(values, truth)
-            figure[window] = {
+            figures[key][window] = {
                 "psnr_db": decibels.tolist(),
                 "ssim": _ssim(values, truth, *moments).tolist(),
                 "rmse_hu": ((high - low) * 10 ** (-decibels / 20)).tolist(),
@@ -42,19 +44,20 @@ def measure(reference: Tensor, images: Sequence[Tensor]) -> list[dict[str, dict[
 
 
 def _ssim(image: Tensor, truth: Tensor, truth_mean: Tensor, truth_square: Tensor) -> Tensor:
+    """(2 m n + C1) (2 covariance + C2) / ((m² + n² + C1) (variances + C2)), for means m and n."""
     mean = _blur(image)
     product = mean * truth_mean
     squares = mean.square_().addcmul_(truth_mean, truth_mean)
     covariance = _blur(image * truth).sub_(product)
     variances = _blur(image.square()).add_(truth_square).sub_(squares)
-    numerator = product.add_(0.5e-4).mul_(covariance.add_(4.5e-4))
-    return 4 * numerator.div_(squares.add_(1e-4).mul_(variances.add_(9e-4))).mean((1, 2))
+    numerator = product.add_(_C1 / 2).mul_(covariance.add_(_C2 / 2))
+    return 4 * numerator.div_(squares.add_(_C1).mul_(variances.add_(_C2))).mean((1, 2))
 
 
 @lru_cache(maxsize=4)
 def _gaussian_band(device: torch.device) -> Tensor:
     offset = torch.arange(_TILE + 2 * _RADIUS) - _RADIUS - torch.arange(_TILE)[:, None]
-    band = torch.exp(-offset.square() / (2 * 1.5**2)) * (offset.abs() <= _RADIUS)
+    band = torch.exp(-offset.square() / (2 * _SIGMA**2)) * (offset.abs() <= _RADIUS)
     return (band / band.sum(1, keepdim=True)).to(device)
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gloredi.errors import GloReDiError
+from gloredi.settings import OVERWRITE
 
 
 @contextmanager
@@ -39,4 +40,4 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise GloReDiError(f"{path} is a folder. Give the name of a file to write.")
     if path.exists() and not overwrite:
-        raise GloReDiError(f"{path} exists. Choose another name, or allow --overwrite.")
+        raise GloReDiError(f"{path} exists. Choose another name, or use {OVERWRITE.mention()}.")

@@ -1,80 +1,90 @@
 """Models and FBP on a folder of scans."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import hashlib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gloredi.errors import GloReDiError
 from gloredi.hounsfield import check_values
-from gloredi.io.cases import find_cases
-from gloredi.pipeline import process_stack
-from gloredi.pipeline.engine import engines_for
-from gloredi.progress import Progress, part_of, silent
-from gloredi.report import (
-    REPORT_VERSION,
-    extend_figures,
-    mean_figures,
-    model_title,
-    recorded_settings,
-)
-from gloredi.settings import Settings
-from gloredi.studies.tables import evaluation_table
+from gloredi.options import MethodName, Options, Several, option, same_as
+from gloredi.progress import Progress, part_of
+from gloredi.report import COLUMNS, FBP, Table, extend_figures, figure_cells, mean_figures
+from gloredi.settings import VIEW_COUNTS, Settings
+from gloredi.studies.base import Findings, Study
+
+if TYPE_CHECKING:
+    from gloredi.pipeline.engine import Engine
+
+
+@dataclass(frozen=True)
+class Parameters(Options):
+    views: tuple[int, ...] = same_as(VIEW_COUNTS)
+    model: tuple[Any, ...] = option(
+        (Settings.model,),
+        Several(MethodName(), least=1, most=17),
+        "the methods or model files to compare",
+    )
 
 
 def evaluate(
-    folder: Path,
-    settings: Settings,
-    views: Sequence[int],
-    models: Sequence[str],
-    progress: Progress = silent,
-) -> dict[str, Any]:
-    """Figures averaged over all slices. Every model gets the same scans, with the same noise."""
-    models = list(dict.fromkeys(models))
-    names = [model_title(model) for model in models]
-    names = [
-        f"{name} ({at})" if names.count(name) > 1 else name for at, name in enumerate(names, 1)
-    ]
-    engines = [engines_for(settings.but(model=model), views) for model in models]
+    folder: Path, engine: "Engine", parameters: Parameters, progress: Progress
+) -> Findings:
+    """Figures averaged over all slices. Every method gets the same scans, simulated once."""
+    from gloredi.io.cases import find_cases
+
+    engine = engine.varied(also=tuple(dict.fromkeys(parameters.model))[1:])
+    engines = [engine.varied(views=count) for count in parameters.views]
     cases = find_cases(folder)
-    per_slice: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
-    slices, skipped = 0, []
-    runs = [
-        run
-        for same_scan in zip(*engines, strict=True)
-        for run in zip(names, same_scan, strict=True)
-    ]
+    per_slice: dict[int, dict[str, Any]] = {count: {} for count in parameters.views}
+    slices, skipped, digest = 0, [], hashlib.sha256()
     for number, case in enumerate(cases):
         try:
             volume = case.read()
-            check_values(volume, settings.check_values)
-            stack = volume.stack(settings.slices)
-            engines[0][0].geometry(engines[0][0].frame(stack))
+            check_values(volume, engine.settings.check_values)
+            stack = engine.stack(volume)
+            digest.update(engine.source(stack).describe()["sha256"].encode())
         except GloReDiError as error:
             skipped.append(f"{case.name}: {error}")
             continue
-        slices += len(stack.hu)
-        for done, (name, engine) in enumerate(runs, number * len(runs)):
-            part = part_of(progress, done, len(cases) * len(runs), "scans")
-            figures = process_stack(stack, engine, part).report["per_slice"]
-            view_count = engine.settings.acquisition.views
-            if name == names[0]:
-                extend_figures(per_slice["FBP", view_count], figures["fbp"])
-            extend_figures(per_slice[name, view_count], figures["gloredi"])
+        slices += len(stack.wanted)
+        for done, one in enumerate(engines, number * len(engines)):
+            part = part_of(progress, done, len(cases) * len(engines), "scans")
+            figures = one.process(stack, part).report["per_slice"]
+            extend_figures(per_slice[one.settings.views], figures)
     if not slices:
         raise GloReDiError(f"None of the scans can be used. The first, {skipped[0]}")
-    evaluation = {
-        "format_version": REPORT_VERSION,
-        "settings": {
-            k: v for k, v in recorded_settings(settings).items() if k not in ("views", "model")
+    rows: list[dict[str, Any]] = [
+        {"model": engine.titles[key], "views": count, "metrics": mean_figures(figures)}
+        for count, by_method in per_slice.items()
+        for key, figures in by_method.items()
+    ]
+    table: Table = [["Method", "Views", *(column.title for column in COLUMNS)]]
+    table += [[row["model"], row["views"], *figure_cells(row["metrics"])] for row in rows]
+    ran = engine.provenance({"sha256": digest.hexdigest()})
+    where = {"device": ran["device"], "simulator": ran["simulator"]}
+    details = {
+        "input": ran["input"],
+        "methods": ran["methods"],
+        "models": {
+            one["title"]: where | {"model": one}
+            for key, one in ran["methods"].items()
+            if key != FBP
         },
-        "models": {name: own[0].describe() for name, own in zip(names, engines, strict=True)},
         "cases": len(cases) - len(skipped),
-        "skipped": skipped,
         "slices": slices,
-        "rows": [
-            {"model": name, "views": view_count, "metrics": mean_figures(figures)}
-            for (name, view_count), figures in per_slice.items()
-        ],
+        "rows": rows,
     }
-    return evaluation | {"table": evaluation_table(evaluation)}
+    summary = f"Scans: {details['cases']}. Slices: {slices}."
+    return Findings(table, details, summary=summary, left_out=skipped)
+
+
+STUDY = Study(
+    "evaluate",
+    "evaluation",
+    "Compare models and FBP on a folder of scans.",
+    Parameters,
+    evaluate,
+    subject="folder",
+    unused=("also",),
+)

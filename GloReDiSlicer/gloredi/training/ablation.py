@@ -23,7 +23,9 @@ def variant_table(
 ) -> list[list[Any]]:
     """PSNR on the held-out patients at the end of each run."""
     if recipe.steps is None or recipe.validation_share == 0:
-        raise GloReDiError("Comparing variants needs --steps, and some held-out patients.")
+        raise GloReDiError(
+            f"Comparing variants needs {Recipe.mention('steps')}, and some held-out patients."
+        )
     runs = [
         replace(recipe, variant=variant, seed=seed)
         for variant, seed in product(PAPER_PSNR_DB, seeds)

@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gloredi.ct.footprints import Kernel
-from gloredi.ct.geometry import Geometry
-from gloredi.ct.projector import Projector
+from gloredi.ct.projector_cache import ProjectorCache
 from gloredi.ct.scan import Scan
+from gloredi.ct.scanner import Scanner
 from gloredi.ct.units import to_density
 from gloredi.methods.model import Model
-from gloredi.settings import PAPER_SOURCE_WIDTHS, USUAL_VIEWS
+from gloredi.settings import MAX_VIEWS, PHOTONS, USUAL_VIEWS, Acquisition
 from gloredi.training.augment import augmented
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
@@ -22,7 +21,6 @@ from gloredi.training.slice_cache import SliceCache
 SLOTS = 16
 SLOT_STEPS = 320
 """A projector costs several steps to build, so SLOTS of them take turns for this many steps."""
-NOISE_FREE = 1e12
 
 
 @dataclass(frozen=True)
@@ -35,12 +33,10 @@ class Batch:
 class _Slot(NamedTuple):
     generation: int
     whole_size: int
-    projectors: list[Projector]
-
-
-def source_widths(geometry: str, fan: float = 1.6) -> float:
-    """The source's distance in image widths; `fan` is that of the fan geometry."""
-    return {"parallel": math.inf, "fan": fan, "paper": PAPER_SOURCE_WIDTHS}[geometry]
+    size: int
+    acquisition: Acquisition
+    source_widths: float
+    projectors: ProjectorCache
 
 
 class Batches:
@@ -58,33 +54,39 @@ class Batches:
         self._slots: dict[int, _Slot] = {}
 
     def __getitem__(self, step: int) -> Batch:
-        slot = self._slot(step)
-        size = slot.projectors[0].geometry.size
-        share = size / slot.whole_size
-        rng = np.random.default_rng([self._recipe.seed, 0, step, self._rank])
-        images, pixels_mm, photons = [], [], []
-        for number in rng.choice(self._numbers, self._recipe.batch, p=self._chances):
+        slot, recipe = self._slot(step), self._recipe
+        size, share = slot.size, slot.size / slot.whole_size
+        rng = np.random.default_rng([recipe.seed, 0, step, self._rank])
+        factors = [1] if recipe.variant == "N" else [1, recipe.teacher_factor]
+        images, scans = [], []
+        for number in rng.choice(self._numbers, recipe.batch, p=self._chances):
             hu, pixel_mm, _ = self._cache[number]
             field = share ** rng.choice([0, rng.random(), 1], p=[0.25, 0.25, 0.5])
             density = to_density(torch.from_numpy(hu).to(self._device).float())
             images.append(augmented(density, size, field, rng))
             # A patch stands for a whole slice: as thick a body, and as much noise in its image.
-            pixels_mm.append(pixel_mm * len(hu) / size * field**0.4)
-            photons.append(self._photons(rng) * share)
-        target = torch.stack(images)
-        pixels, dose = (target.new_tensor(v)[:, None, None] for v in (pixels_mm, photons))
-        scans = []
-        for projector in slot.projectors:
-            sinograms = projector.project(target, Kernel.EXACT)
-            seeds = rng.integers(2**31, size=(len(target), 1)).tolist()
-            scan = Scan.simulated(projector, sinograms, pixels, dose, seeds)
-            scans.append(replace(scan, whole_size=slot.whole_size))
-        return Batch(target, scans[0], scans[1] if len(scans) > 1 else None)
+            pixel_mm *= len(hu) / size * field**0.4
+            photons = self._photons(rng)
+            for factor in factors:
+                acquisition = replace(
+                    slot.acquisition,
+                    views=min(slot.acquisition.views * factor, MAX_VIEWS),
+                    source_mm=slot.source_widths * size * pixel_mm,
+                    photons=photons and max(photons * share, PHOTONS.low),
+                    seed=int(np.random.default_rng([step, len(images), factor]).integers(2**31)),
+                )
+                scanner = Scanner(acquisition, size, pixel_mm, projectors=slot.projectors)
+                scans.append(scanner.simulate(images[-1][None], [recipe.seed + self._rank]))
+        student, *teacher = (
+            replace(Scan.joined(scans[at :: len(factors)]), whole_size=slot.whole_size)
+            for at in range(len(factors))
+        )
+        return Batch(torch.stack(images), student, next(iter(teacher), None))
 
-    def _photons(self, rng: np.random.Generator) -> float:
+    def _photons(self, rng: np.random.Generator) -> float | None:
         if doses := self._recipe.photons:
-            return doses[rng.integers(len(doses))] or NOISE_FREE
-        return rng.choice([1e6, NOISE_FREE, 10 ** rng.uniform(4, 7)], p=[0.6, 0.15, 0.25])
+            return doses[rng.integers(len(doses))]
+        return [1e6, None, 10 ** rng.uniform(4, 7)][rng.choice(3, p=[0.6, 0.15, 0.25])]
 
     def _slot(self, step: int) -> _Slot:
         recipe = self._recipe
@@ -99,14 +101,12 @@ class Batches:
             whole = sizes[(number + generation) % len(sizes)]
             size = min(whole, recipe.patch or whole)
             views = self._views((number + rng.random()) / SLOTS, size / whole, rng)
-            fan = math.exp(rng.uniform(0, 1))
-            source = size * source_widths(
-                rng.choice(recipe.geometry or self._model.geometries), fan
+            widths = round(math.exp(rng.uniform(0, 1)), 3)
+            geometry = str(rng.choice(recipe.geometry or self._model.geometries))
+            acquisition = Acquisition(views=views, geometry=geometry)
+            self._slots[number] = _Slot(
+                generation, whole, size, acquisition, widths, ProjectorCache()
             )
-            factors = [1] if recipe.variant == "N" else [1, recipe.teacher_factor]
-            geometries = [Geometry.covering(size, views * factor, source) for factor in factors]
-            projectors = [Projector(geometry, self._device) for geometry in geometries]
-            self._slots[number] = _Slot(generation, whole, projectors)
         return self._slots[number]
 
     def _views(self, quantile: float, share: float, rng: np.random.Generator) -> int:

@@ -7,13 +7,14 @@ from typing import Any
 
 from gloredi.errors import GloReDiError
 from gloredi.io.folders import check_destination
-from gloredi.methods.model import model_path
+from gloredi.methods.catalogue import model_path
 from gloredi.progress import Progress, silent
 from gloredi.runtime.device import choose_device
 from gloredi.runtime.files import refuse_existing
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
+from gloredi.settings import OVERWRITE
 from gloredi.training.loop import checkpoint_path, starting_model, train
-from gloredi.training.recipe import Recipe
+from gloredi.training.recipe import RESUME, Recipe
 from gloredi.training.slice_cache import SliceCache
 
 
@@ -32,7 +33,8 @@ def train_model(
     if resume and not checkpoint.exists():
         if output.exists():
             raise GloReDiError(
-                f"There is no {checkpoint} to resume from. Use --init to go on from the model."
+                f"There is no {checkpoint} to resume from. Use {Recipe.mention('init')} to go on "
+                "from the model."
             )
         resume = False  # the run was stopped before its first step
     if not resume:
@@ -42,7 +44,8 @@ def train_model(
         )
         if checkpoint.exists() and not overwrite:
             raise GloReDiError(
-                f"{checkpoint} is of an earlier run. Use --resume, or allow --overwrite."
+                f"{checkpoint} is of an earlier run. Use {RESUME.mention()}, or "
+                f"{OVERWRITE.mention()}."
             )
         for path in (output, curves):
             refuse_existing(path, overwrite)

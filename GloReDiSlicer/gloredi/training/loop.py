@@ -1,6 +1,5 @@
 """The training run: budget, schedule, validation, checkpoints and the best model."""
 
-import json
 import math
 import time
 from dataclasses import asdict, dataclass, field, replace
@@ -10,12 +9,13 @@ from typing import Any
 import torch
 
 from gloredi.errors import Cancelled, GloReDiError
-from gloredi.methods.model import NETWORKS, Model, load_model
+from gloredi.methods.catalogue import ARCHITECTURES, Trainable
+from gloredi.methods.model import Model, load_model
 from gloredi.methods.tensor_file import read_tensors, write_tensors
 from gloredi.progress import Progress, silent
 from gloredi.runtime.device import choose_device
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
-from gloredi.settings import GEOMETRIES
+from gloredi.settings import GEOMETRIES, Settings
 from gloredi.training.batches import Batches
 from gloredi.training.distillation import Distiller
 from gloredi.training.recipe import Recipe
@@ -78,17 +78,15 @@ def starting_model(recipe: Recipe) -> Model:
         if recipe.model not in (None, model.architecture):
             raise GloReDiError(
                 f"{recipe.init} is a {model.architecture} model, not {recipe.model}. "
-                "Leave out --model when fine-tuning."
+                f"Leave out {Recipe.mention('model')} when fine-tuning."
             )
     else:
-        architecture = recipe.model or "gloredi-dc"
+        entry = ARCHITECTURES[recipe.model or Settings.model]
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(recipe.seed)
-            network = NETWORKS[architecture](*recipe.blocks)
-        if architecture == "gloredi-dc":
-            model = Model(architecture, network, (9, 720), GEOMETRIES, (256, 512))
-        else:
-            model = Model(architecture, network, (18, 144), GEOMETRIES, (256,))
+            network = entry.make(*recipe.blocks)
+        usual = entry.trainable or Trainable()
+        model = Model(entry.name, network, usual.views, GEOMETRIES, usual.sizes)
     return replace(
         model,
         views=(min(recipe.views), max(recipe.views)) if recipe.views else model.views,
@@ -124,17 +122,15 @@ class _Run:
             self._validation = Validation(cache, held_out, self._model, recipe, device)
 
     def _check_same_run(self, saved: dict[str, Any]) -> None:
-        wanted = json.loads(json.dumps(self._recipe.options()))
-        for name, value in saved["recipe"].items():
-            if name not in ("device", "steps", "minutes") and wanted[name] != value:
-                raise GloReDiError(
-                    f"The checkpoint was made with {name} {value}, not {wanted[name]}. Resume "
-                    "with the same settings, or start a new run from its model with --init."
-                )
+        afresh = f"use {Recipe.mention('init')} to start a new run from its model"
+        if difference := Recipe.stored(saved["recipe"]).difference(self._recipe):
+            raise GloReDiError(
+                f"The checkpoint was made with {difference}. Resume with the same settings, or "
+                f"{afresh}."
+            )
         if saved["data"] != self._data:
             raise GloReDiError(
-                "The training scans have changed since the checkpoint. Start a new run from its "
-                "model with --init."
+                f"The training scans have changed since the checkpoint, so {afresh}."
             )
 
     def _share(self) -> float:
@@ -187,7 +183,8 @@ class _Run:
     def _diverged(self) -> GloReDiError:
         return GloReDiError(
             f"Training stopped at step {self.history.steps}: the loss is not finite. The best "
-            "model and the last checkpoint are kept. Start again with a lower --rate."
+            f"model and the last checkpoint are kept. Use {Recipe.mention('rate')} to start "
+            "again with a lower rate."
         )
 
     def _validation_is_due(self) -> bool:

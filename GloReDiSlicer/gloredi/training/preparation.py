@@ -15,6 +15,8 @@ from gloredi.errors import GloReDiError
 from gloredi.hounsfield import MAX_HU, check_values
 from gloredi.io.cases import Case, find_cases
 from gloredi.progress import Progress, silent
+from gloredi.settings import OVERWRITE
+from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import Slice, SliceCache, write_cache
 
 MOST_SLICES_PER_SCAN = 256
@@ -42,11 +44,13 @@ def prepare(
         if its_scans == scans and int(its_slices) >= wanted:
             return []
         if not resume:
-            raise GloReDiError(f"{path} holds other slices. Move it, or allow --overwrite.")
+            raise GloReDiError(f"{path} holds other slices. Move it, or use {OVERWRITE.mention()}.")
         cause = (
             "took few slices, for a smaller budget" if its_scans == scans else "was of other scans"
         )
-        raise GloReDiError(f"The stopped run {cause}. Start a new one from its model with --init.")
+        raise GloReDiError(
+            f"The stopped run {cause}. Use {Recipe.mention('init')} to start anew from its model."
+        )
     per_scan = math.ceil(wanted / len(cases))
     if (most := 16 + int(wanted)) < len(cases):
         cases = [cases[round(at)] for at in np.linspace(0, len(cases) - 1, most)]

@@ -1,110 +1,89 @@
 """The settings of a training run. Validated here, once, without importing torch."""
 
-import os
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 from gloredi.errors import GloReDiError
-from gloredi.settings import (
-    DEVICES,
-    GEOMETRIES,
-    MAX_SIZE,
-    MAX_VIEWS,
-    MIN_SIZE,
-    assign,
-    check_choice,
-    check_names,
-    check_number,
-    check_photons,
-    check_whole,
-    several,
+from gloredi.methods.catalogue import ARCHITECTURES
+from gloredi.options import (
+    Choice,
+    Flag,
+    Number,
+    Option,
+    Options,
+    Several,
+    Text,
+    Whole,
+    option,
+    same_as,
 )
+from gloredi.settings import DEVICE, GEOMETRIES, PHOTONS, SEED, SIZE, VIEWS, Settings
 
-ARCHITECTURES = ("gloredi-dc", "gloredi", "fbpconvnet", "ddnet")
-VARIANTS = ("E", "S", "P", "N")
-DISTILLATION_LOSSES = ("gloredi", "l1", "l2")
 DEFAULT_MINUTES = 60
+RESUME = Option("resume", False, Flag(), "go on from the checkpoint", "Resume")
+_SHARE, _WEIGHT = Number(0, 1), Number(0, 1e4)
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """docs/training.md explains each field. An empty tuple leaves the choice to the model."""
+class Recipe(Options):
+    """An empty tuple leaves the choice to the model."""
 
-    model: str | None = None
-    init: str | None = None
-    steps: int | None = None
-    minutes: float | None = None
-    size: tuple[int, ...] = ()
-    patch: int | None = None
-    views: tuple[int, ...] = ()
-    geometry: tuple[str, ...] = ()
-    photons: tuple[float | None, ...] = ()
-    batch: int = 2
-    rate: float | None = None
-    decay: float = 0.6
-    blocks: tuple[int, ...] = ()
-    variant: str = "E"
-    teacher_factor: int = 2
-    momentum: float = 0.9
-    distillation: str = "gloredi"
-    alpha: float = 0.3
-    beta: float = 0.003
-    band: tuple[float, ...] = (0.2, 0.5)
-    bank: int = 300
-    validation_share: float = 0.1
-    seed: int = 0
-    device: str = "auto"
+    model: str | None = option(
+        None, Choice(ARCHITECTURES), f"the architecture (default: {Settings.model})"
+    )
+    init: str | None = option(
+        None,
+        Text(),
+        "fine-tune this shipped model or model file",
+        title="Start from",
+        metavar="MODEL",
+    )
+    steps: int | None = option(None, Whole(1, 10**8), "the budget in steps", decides_result=False)
+    minutes: float | None = option(
+        None,
+        Number(0.01, 10**6),
+        f"the budget in time (default: {DEFAULT_MINUTES})",
+        title="Time",
+        metavar="M",
+        decides_result=False,
+    )
+    size: tuple[int, ...] = option((), Several(SIZE), "slice sizes (default: the model's)")
+    patch: int | None = option(None, SIZE, "train on patches of N pixels, which is faster")
+    views: tuple[int, ...] = option((), Several(VIEWS), "default: the model's whole range")
+    geometry: tuple[str, ...] = option((), Several(Choice(GEOMETRIES)), "default: the model's")
+    photons: tuple[float | None, ...] = option(
+        (), Several(PHOTONS), "default: from 1e4 to noise-free"
+    )
+    batch: int = option(2, Whole(1, 1024), "slices per step and process")
+    rate: float | None = option(None, Number(1e-7, 1), "the peak learning rate")
+    decay: float = option(0.6, _SHARE, "the last share of the run, in which the rate falls to zero")
+    blocks: tuple[int, ...] = option(
+        (), Several(Whole(0, 32)), "of a new gloredi's encoder and decoder (default: 7 2)"
+    )
+    variant: str = option("E", Choice(("E", "S", "P", "N")), "N trains with no teacher")
+    teacher_factor: int = option(2, Whole(1, 16), "the teacher's views over the student's")
+    momentum: float = option(0.9, _SHARE, "of the teacher's decoder")
+    distillation: str = option(
+        "gloredi", Choice(("gloredi", "l1", "l2")), "gloredi is the paper's two losses"
+    )
+    alpha: float = option(0.3, _WEIGHT, "the weight of the directional, L1 or L2 loss")
+    beta: float = option(0.003, _WEIGHT, "the weight of the contrastive loss")
+    band: tuple[float, ...] = option(
+        (0.2, 0.5), Several(_SHARE, count=2), "of the contrastive loss", metavar=("LOW", "HIGH")
+    )
+    bank: int = option(300, Whole(0, 10_000), "vectors in the memory bank")
+    validation_share: float = option(0.1, Number(0, 0.9), "of the patients")
+    seed: int = option(0, SEED, "of the first weights and of the samples")
+    device: str = same_as(DEVICE)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.steps is not None and self.minutes is not None:
             raise GloReDiError("Give the budget in steps or in minutes, not in both.")
-        if self.steps is not None:
-            assign(self, steps=check_whole("steps", self.steps, 1, 10**8))
-        else:
-            minutes = DEFAULT_MINUTES if self.minutes is None else self.minutes
-            assign(self, minutes=check_number("minutes", minutes, 0.01, 10**6))
-        if self.model is not None:
-            check_choice("model", self.model, ARCHITECTURES)
-        if self.init is not None:
-            assign(self, init=os.fspath(self.init))
-            if self.init == "tv":
-                raise GloReDiError("tv has no weights to start from. Choose another model.")
-        if self.patch is not None:
-            assign(self, patch=check_whole("patch", self.patch, MIN_SIZE, MAX_SIZE))
-        if self.rate is not None:
-            assign(self, rate=check_number("rate", self.rate, 1e-7, 1))
-        assign(
-            self,
-            size=several(self.size, lambda v: check_whole("size", v, MIN_SIZE, MAX_SIZE)),
-            views=several(self.views, lambda v: check_whole("views", v, 2, MAX_VIEWS)),
-            geometry=several(self.geometry, lambda v: check_choice("geometry", v, GEOMETRIES)),
-            photons=several(self.photons, check_photons),
-            batch=check_whole("batch", self.batch, 1, 1024),
-            decay=check_number("decay", self.decay, 0, 1),
-            blocks=tuple(check_whole("blocks", count, 0, 32) for count in self.blocks),
-            variant=check_choice("variant", self.variant, VARIANTS),
-            teacher_factor=check_whole("teacher_factor", self.teacher_factor, 1, 16),
-            momentum=check_number("momentum", self.momentum, 0, 1),
-            distillation=check_choice("distillation", self.distillation, DISTILLATION_LOSSES),
-            alpha=check_number("alpha", self.alpha, 0, 1e4),
-            beta=check_number("beta", self.beta, 0, 1e4),
-            band=tuple(check_number("band", limit, 0, 1) for limit in self.band),
-            bank=check_whole("bank", self.bank, 0, 10_000),
-            validation_share=check_number("validation_share", self.validation_share, 0, 0.9),
-            seed=check_whole("seed", self.seed, 0, 2**31 - 1),
-            device=check_choice("device", self.device, DEVICES),
-        )
-        if len(self.band) != 2 or self.band[0] >= self.band[1]:
+        if self.steps is None and self.minutes is None:
+            object.__setattr__(self, "minutes", float(DEFAULT_MINUTES))
+        if self.band[0] >= self.band[1]:
             raise GloReDiError("band must be a lower and a higher limit, such as 0.2 0.5.")
         if self.blocks and (len(self.blocks) != 2 or self.model != "gloredi" or self.init):
             raise GloReDiError(
                 "blocks must be two counts, such as 7 2, and applies only to a new gloredi model."
             )
-
-    @classmethod
-    def of(cls, **options: Any) -> "Recipe":
-        check_names(options, [field.name for field in fields(cls)])
-        return cls(**options)
-
-    def options(self) -> dict[str, Any]:
-        return asdict(self)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gloredi.errors import GloReDiError
 from gloredi.runtime.files import atomic_file
+from gloredi.training.recipe import Recipe
 
 FORMAT_VERSION = 1
 _INDEX = "gloredi-slices.json"
@@ -78,7 +79,8 @@ class SliceCache:
         if share > 0 and len(patients) < 2:
             raise GloReDiError(
                 "Validation needs a second patient, and the usable scans seem to be of one. Give "
-                "each patient their own DICOM ID or top folder, or set --validation-share 0."
+                "each patient their own DICOM ID or top folder, or use "
+                f"{Recipe.mention('validation_share', 0)}."
             )
         count = min(int(np.ceil(share * len(patients))), len(patients) - 1)
         held_out = np.isin(self.patients, patients[:count])

@@ -5,20 +5,20 @@ from itertools import cycle
 import numpy as np
 import torch
 
-from gloredi.ct.footprints import Kernel
-from gloredi.ct.geometry import Geometry
-from gloredi.ct.projector import Projector
+from gloredi.ct.projector_cache import ProjectorCache
 from gloredi.ct.resample import resize
 from gloredi.ct.scan import Scan
+from gloredi.ct.scanner import Scanner
 from gloredi.ct.units import to_density, to_hu
 from gloredi.methods.model import Model
 from gloredi.pipeline.metrics import psnr, windowed
-from gloredi.settings import USUAL_VIEWS
-from gloredi.training.batches import source_widths
+from gloredi.settings import USUAL_VIEWS, Acquisition
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
 
 CASES, SLICES_PER_CASE = 4, 4
+SOURCE_WIDTHS = 1.6
+"""A fan's source, in widths of the image from its centre."""
 
 
 class Validation:
@@ -42,18 +42,24 @@ class Validation:
         settings = zip(
             views, cycle(model.sizes), cycle(model.geometries), cycle(recipe.photons or [1e6])
         )
-        self._cases = []
+        self._cases, projectors = [], ProjectorCache()
         for case, (view_count, size, geometry, photons) in enumerate(settings):
             slices = [cache[number] for number in chosen[case::CASES]]
             images = [to_density(torch.from_numpy(one.hu).float())[None] for one in slices]
             target = torch.cat([resize(image, size, size) for image in images]).to(device)
-            pixel_mm = target.new_tensor([one.pixel_mm * len(one.hu) / size for one in slices])
-            source = size * source_widths(geometry)
-            projector = Projector(Geometry.covering(size, view_count, source), device)
-            sinograms = projector.project(target, Kernel.EXACT)
-            seeds = [[case, number] for number in range(len(slices))]
-            scan = Scan.simulated(projector, sinograms, pixel_mm[:, None, None], photons, seeds)
-            self._cases.append((scan, windowed(to_hu(target), "wide")))
+            scans = []
+            for number, one in enumerate(slices):
+                field_mm = one.pixel_mm * len(one.hu)
+                acquisition = Acquisition(
+                    view_count,
+                    geometry=geometry,
+                    source_mm=SOURCE_WIDTHS * field_mm,
+                    photons=photons,
+                    seed=case,
+                )
+                scanner = Scanner(acquisition, size, field_mm / size, projectors=projectors)
+                scans.append(scanner.simulate(target[number, None], [number]))
+            self._cases.append((Scan.joined(scans), windowed(to_hu(target), "wide")))
 
     @torch.no_grad()
     def psnr_db(self, network: torch.nn.Module) -> float:

@@ -1,12 +1,13 @@
 """Arrays on their way between a client and the worker, as files in a job's own folder."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gloredi.runtime.files import writing
-from gloredi.volume import Stack
+from gloredi.volume import Stack, Volume
 
 PICTURE = "picture.png"
 
@@ -28,8 +29,26 @@ def take(folder: str | Path, name: str) -> np.ndarray:
 def put_stack(folder: Path, stack: Stack) -> dict[str, Any]:
     """Returns the arguments of `take_stack`."""
     put(folder, "input", stack.hu)
-    return {"folder": str(folder), "spacing_mm": stack.spacing_mm, "numbers": list(stack.numbers)}
+    others = (field.name for field in fields(stack) if field.name != "hu")
+    return {"folder": str(folder), **{name: list(getattr(stack, name)) for name in others}}
 
 
-def take_stack(folder: str, spacing_mm: list[float], numbers: list[int]) -> Stack:
-    return Stack(take(folder, "input"), (spacing_mm[0], spacing_mm[1]), numbers)
+def take_stack(folder: str, **others: Any) -> Stack:
+    values: dict[str, Any] = {name: tuple(value) for name, value in others.items()}
+    return Stack(take(folder, "input"), **values)
+
+
+def put_volume(folder: Path, volume: Volume, name: str = "input") -> dict[str, Any]:
+    """Returns the arguments of `take_volume`."""
+    put(folder, name, volume.voxels)
+    origins = None if volume.origins is None else volume.origins.tolist()
+    return {
+        "folder": str(folder),
+        "name": name,
+        "affine": volume.affine.tolist(),
+        "origins": origins,
+    }
+
+
+def take_volume(folder: str, name: str, affine: Any, origins: Any) -> Volume:
+    return Volume(take(folder, name), np.array(affine), origins and np.array(origins))

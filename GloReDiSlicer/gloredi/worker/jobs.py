@@ -4,46 +4,29 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gloredi.pipeline import process_stack
 from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress
 from gloredi.settings import Settings
-from gloredi.worker.exchange import PICTURE, put, take_stack
+from gloredi.worker.exchange import PICTURE, put, take_stack, take_volume
 
 Json = dict[str, Any]
 
 
 def process(stack: Json, settings: Json, progress: Progress) -> Json:
-    images, report = process_stack(take_stack(**stack), Engine(Settings.of(**settings)), progress)
+    images, report = Engine(Settings.of(**settings)).process(take_stack(**stack), progress)
     for name, image in images.items():
         put(stack["folder"], name, image)
     return {"images": list(images), "report": report}
 
 
-def sweep(stack: Json, settings: Json, views: list[int], window: str, progress: Progress) -> Json:
-    from gloredi.studies.studies import sweep_study
+def study(name: str, subject: Json | str, options: Json, folder: str, progress: Progress) -> Json:
+    """`subject` is from `put_volume`, or a folder's path. A picture is left in `folder`."""
+    from gloredi.studies.running import run_study
 
-    picture = Path(stack["folder"], PICTURE)
-    return sweep_study(
-        take_stack(**stack), Settings.of(**settings), views, window, picture, progress
-    )
-
-
-def lesion(
-    stack: Json,
-    disc: list[float],
-    settings: Json,
-    views: list[int],
-    window: str,
-    progress: Progress,
-) -> Json:
-    from gloredi.studies.lesion import Lesion
-    from gloredi.studies.studies import lesion_study
-
-    picture, checked = Path(stack["folder"], PICTURE), Settings.of(**settings)
-    return lesion_study(
-        take_stack(**stack), Lesion(*disc), checked, views, window, picture, progress
-    )
+    taken = subject if isinstance(subject, str) else take_volume(**subject)
+    record, picture, left_out = run_study(name, taken, progress, **options)
+    Path(folder, PICTURE).write_bytes(picture)
+    return {"record": record, "left_out": left_out}
 
 
 def batch(
@@ -57,14 +40,6 @@ def batch(
     return [outcome._asdict() for outcome in outcomes]
 
 
-def evaluate(
-    folder: str, settings: Json, views: list[int], models: list[str], progress: Progress
-) -> Json:
-    from gloredi.studies import evaluation
-
-    return evaluation.evaluate(Path(folder), Settings.of(**settings), views, models, progress)
-
-
 def train(folder: str, output: str, recipe: Json, progress: Progress, **options: Any) -> Json:
     from gloredi.training.job import train_model
     from gloredi.training.recipe import Recipe
@@ -74,5 +49,5 @@ def train(folder: str, output: str, recipe: Json, progress: Progress, **options:
     )
 
 
-_JOBS: list[Callable[..., Any]] = [process, sweep, lesion, batch, evaluate, train]
+_JOBS: list[Callable[..., Any]] = [process, study, batch, train]
 JOBS = {job.__name__: job for job in _JOBS}

@@ -1,7 +1,5 @@
 """Runs one job at a time for a client, in JSON lines over standard input and output.
 
-The client sends {"id", "job", "arguments"} or {"cancel": id}. It gets any number of
-{"id", "progress"}, and then one of {"id", "result"}, {"id", "error"} and {"id", "cancelled"}.
 Only the standard library is imported here, so that a worker can report what else is missing.
 """
 
@@ -11,11 +9,12 @@ import queue
 import shutil
 import threading
 import traceback
-from typing import IO, Any
+from typing import IO, cast
 
-from gloredi.errors import Cancelled, GloReDiError
+from gloredi.errors import Cancelled, GloReDiError, using
 from gloredi.progress import Progress
 from gloredi.runtime.allocator import keep_freed_memory
+from gloredi.worker.messages import Cancellation, Reply, Request
 from gloredi.worker.status import check_ready, status
 
 
@@ -27,36 +26,37 @@ def serve(scratch: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 
-    def reply(**message: Any) -> None:
+    def reply(message: Reply) -> None:
         replies.write(json.dumps(message).encode() + b"\n")
         replies.flush()
 
-    jobs: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    jobs: queue.SimpleQueue[Request] = queue.SimpleQueue()
     cancelled: set[int] = set()
     threading.Thread(target=_listen, args=(requests, jobs, cancelled, scratch), daemon=True).start()
-    reply(pid=os.getpid())
+    reply(Reply(pid=os.getpid()))
     while True:
         request = jobs.get()
 
         def progress(done: float, total: float, label: str, number: int = request["id"]) -> None:
             if number in cancelled:
                 raise Cancelled
-            reply(id=number, progress=[done, total, label])
+            reply(Reply(id=number, progress=(done, total, label)))
 
-        reply(id=request["id"], **_outcome(request, progress))
+        with using(request.get("interface", "python")):
+            reply({**_outcome(request, progress), "id": request["id"]})
 
 
 def _listen(
     requests: IO[bytes],
-    jobs: "queue.SimpleQueue[dict[str, Any]]",
+    jobs: "queue.SimpleQueue[Request]",
     cancelled: set[int],
     scratch: str,
 ) -> None:
     try:
         for line in requests:
-            message = json.loads(line)
+            message: Request | Cancellation = json.loads(line)
             if "cancel" in message:
-                cancelled.add(message["cancel"])
+                cancelled.add(cast(Cancellation, message)["cancel"])
             else:
                 jobs.put(message)
     finally:
@@ -64,7 +64,7 @@ def _listen(
         os._exit(0)
 
 
-def _outcome(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
+def _outcome(request: Request, progress: Progress) -> Reply:
     try:
         if request["job"] == "status":
             return {"result": status(**request["arguments"])}

@@ -1,10 +1,11 @@
 import math
+from dataclasses import replace
 
 import astra
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gloredi.ct import sparse
@@ -23,12 +24,10 @@ def difference(ours, truth):
 
 
 def astra_project(image, geometry, kind="line"):
-    angles = np.arange(geometry.views) * np.pi / geometry.views
+    angles = np.array(geometry.angles_rad)
     if geometry.is_fan:
         # ASTRA's source starts below the image, where ours does; its detector lies at the centre.
-        scan = astra.create_proj_geom(
-            "fanflat", 1, geometry.detectors, 2 * angles, geometry.source, 0
-        )
+        scan = astra.create_proj_geom("fanflat", 1, geometry.detectors, angles, geometry.source, 0)
         kind = "line_fanflat"
     else:
         scan = astra.create_proj_geom("parallel", 1, geometry.detectors, angles)
@@ -42,8 +41,8 @@ def astra_project(image, geometry, kind="line"):
 @pytest.mark.parametrize("name", ["project-96px-18views", "project-97px-37views"])
 def test_simulator_gives_the_numbers_that_tomopy_gave(data, name):
     recorded = np.load(data / "tomopy" / f"{name}.npz")
-    views, _, detectors = recorded["projections"].shape
-    projector = Projector(Geometry(recorded["object"].shape[1], views, detectors))
+    angles, detectors = tuple(recorded["theta"].tolist()), recorded["projections"].shape[2]
+    projector = Projector(Geometry(recorded["object"].shape[1], angles, detectors))
     ours = project_exactly(projector, torch.from_numpy(recorded["object"]))
     assert difference(ours.transpose(0, 1), recorded["projections"]) < 1e-4
 
@@ -104,7 +103,7 @@ def test_water_disc_comes_back_within_2_hu_and_a_tenth_of_a_pixel(size, widths, 
 
 @pytest.mark.parametrize("detectors", [511, 512, 513])
 def test_ramp_neither_biases_nor_cups(detectors):
-    geometry = Geometry(358, 180, detectors)
+    geometry = replace(Geometry.covering(358, 180), detectors=detectors)
     image = fbp(Projector(geometry), torch.from_numpy(disc_sinogram(geometry, 170))[None])[
         0
     ].numpy()
@@ -157,10 +156,85 @@ def test_matrices_too_large_to_keep_give_the_same_result(monkeypatch):
 def test_the_grids_of_one_scan_share_their_memory(monkeypatch):
     geometry, images = Geometry.covering(160, 61), torch.rand(1, 80, 80)
     expected = Projector(geometry).resized(80).project(images)
-    allowance = [sparse.Allowance(1000), sparse.Allowance()]
-    monkeypatch.setattr("gloredi.ct.projector.Allowance", iter(allowance).__next__)
-    (projector := Projector(geometry)).project(torch.rand(1, 160, 160))
-    spent = [one.bytes for one in allowance]
-    assert spent[0] <= 0
+    allowance = sparse.Allowance(1000)
+    (projector := Projector(geometry, allowance=allowance)).project(torch.rand(1, 160, 160))
+    spent = allowance.bytes
+    assert spent <= 0
     assert torch.allclose(projector.resized(80).project(images), expected)
-    assert [one.bytes for one in allowance] == spent
+    assert allowance.bytes == spent
+
+
+@st.composite
+def any_geometries(draw):
+    """Angles on a coarse dial repeat and mirror each other; those on a fine one hardly ever do."""
+    dial = draw(st.sampled_from([4, 8, 12, 3600]))
+    marks = draw(st.lists(st.integers(-dial, dial), min_size=1, max_size=6))
+    turns = draw(st.sampled_from([[0], [0, 2], [0, 1], [0, 1, 2, 3]]))
+    signs = draw(st.sampled_from([[1], [1, -1]]))
+    angles = [2 * np.pi * (s * mark / dial + t / 4) for mark in marks for t in turns for s in signs]
+    size = draw(st.integers(12, 25))
+    geometry = Geometry.covering(size, angles, size * draw(st.sampled_from(SOURCES)))
+    offset, more = draw(st.sampled_from([(0, 0), (0, 0), (2.3, 6), (-4.25, 0), (0, -8)]))
+    return replace(geometry, offset=offset, detectors=geometry.detectors + more)
+
+
+def ray_through_pixels(geometry, image):
+    """Each ray sampled at many points: it knows nothing of symmetries or footprints."""
+    angle = np.array(geometry.angles_rad)[:, None, None]
+    through = (np.arange(geometry.detectors) - geometry.centre)[:, None] * np.exp(-1j * angle)
+    direction = np.sin(angle) + 1j * np.cos(angle)
+    if geometry.is_fan:
+        direction = np.exp(1j * np.angle(geometry.source * direction - through))
+    points = through + direction * np.arange(-geometry.size, geometry.size, 0.02)
+    rows, columns = (
+        np.floor(axis + geometry.size / 2 + 1).astype(int).clip(0, geometry.size + 1)
+        for axis in (points.imag, points.real)
+    )
+    return 0.02 * np.pad(image, 1)[rows, columns].sum(-1)
+
+
+@settings(max_examples=60)
+@given(any_geometries())
+def test_any_angles_and_any_centre_are_projected_where_they_lie(geometry):
+    image = np.random.default_rng(0).random((geometry.size,) * 2, np.float32)
+    projector, images = Projector(geometry), torch.from_numpy(image)[None]
+    ours = project_exactly(projector, images)
+    assert difference(ours[0], ray_through_pixels(geometry, image)) < 0.01
+    rays = torch.rand_like(ours)
+    back = projector.back_project(rays, Kernel.EXACT)
+    assert (ours * rays).sum().item() == pytest.approx((images * back).sum().item(), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("views", "turn", "count"), [(36, 0, 8), (18, 0.3, 4), (9, 0, 4), (9, 1, 2)]
+)
+def test_every_symmetry_of_even_views_is_found(views, turn, count):
+    assert len(Geometry.covering(32, views).turned(turn).symmetries) == count
+
+
+@pytest.mark.parametrize(
+    ("degrees", "widths", "offset"),
+    [
+        (np.arange(360.0), math.inf, 0),
+        (np.linspace(0, 180, 200), math.inf, 3.4),
+        (np.r_[0:90:0.3, 90:180:1.0], math.inf, 0),
+        (np.arange(400) * 111.246 - 700, math.inf, -2),
+        (np.r_[0:100:0.4, 100:360:1.0], 1.5, 2.6),
+    ],
+)
+def test_fbp_weighs_uneven_and_repeated_views(degrees, widths, offset):
+    geometry = Geometry.covering(96, np.radians(degrees), 96 * widths)
+    geometry = replace(geometry, detectors=geometry.detectors + 8, offset=offset)
+    shapes = (20, -18, 4), (14, 22, -9)
+    sinogram = sum(disc_sinogram(geometry, *shape) for shape in shapes)
+    image = fbp(Projector(geometry), torch.from_numpy(sinogram)[None])[0].numpy()
+    assert np.abs(image - sum(disc(96, *shape) for shape in shapes)).mean() < 0.01
+
+
+@pytest.mark.parametrize("widths", SOURCES)
+def test_slices_that_cycle_through_geometries_each_get_their_own(widths):
+    geometry, turns = Geometry.covering(40, 12, 40 * widths), [0.1, 0.2, 0, 0.1]
+    images = np.random.default_rng(0).random((4, 40, 40), np.float32)
+    ours = Projector(geometry).turned(turns).project(torch.from_numpy(images), Kernel.EXACT)
+    for image, sinogram, turn in zip(images, ours, turns, strict=True):
+        assert difference(sinogram, astra_project(image, geometry.turned(turn))) < 1e-4

@@ -1,12 +1,14 @@
 import pytest
 import torch
 
+from gloredi.methods.catalogue import ARCHITECTURES
 from gloredi.methods.consistency import STEP_CONTROLS, Consistency
-from gloredi.methods.model import NETWORKS
 from gloredi.methods.networks import fast_layers
 from gloredi.methods.networks.fourier import SpectralTransform
 from gloredi.methods.networks.unet import UNet
 from support.phantoms import disc, scan_of
+
+NETWORKS = {name: entry.make for name, entry in ARCHITECTURES.items()}
 
 
 def count(module):
@@ -26,11 +28,17 @@ def test_the_baselines_have_their_published_sizes():
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_weight_of_every_network_learns_at_an_odd_size(name):
-    network = NETWORKS[name]()
-    image = network(scan_of(torch.rand(2, 37, 37), 9))
+    torch.manual_seed(0)
+    network, scan = NETWORKS[name](), scan_of(torch.rand(2, 37, 37), 9)
+    optimiser = torch.optim.Adam(network.parameters(), 1e-4)
+    for _ in range(2):  # layers that start at zero hide those before them for one step
+        optimiser.step()
+        optimiser.zero_grad()
+        image = network(scan)
+        image.square().sum().backward()
     assert image.shape == (2, 37, 37)
-    image.square().sum().backward()
-    assert [key for key, value in network.named_parameters() if value.grad is None] == []
+    still = [k for k, v in network.named_parameters() if v.grad is None or not v.grad.any()]
+    assert still == []
 
 
 def test_spectral_transform_is_the_papers_formula():

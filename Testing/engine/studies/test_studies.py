@@ -113,7 +113,9 @@ def test_region_figures_follow_the_labels_in_the_patient():
     labels = np.zeros(reference.voxels.shape, np.uint8)
     labels[1:, 28:40, 14:22], labels[0, 30:34, 40:44] = 1, 9
     elsewhere = restored(replace(reference, voxels=labels), (2, 0, 1), (-1, 1, -1))
-    rows = region_figures(Result(reference, fbp, reference, {}), [(elsewhere, {1: "liver"})])
+    rows = region_figures(
+        Result(reference, {"fbp": fbp, "gloredi": reference}, {}), [(elsewhere, {1: "liver"})]
+    )
     assert [row["region"] for row in rows] == ["liver"] * 3 + ["9"] * 3
     inside, truth = fbp.voxels[labels == 1], reference.voxels[labels == 1]
     expected = [
@@ -127,7 +129,7 @@ def test_region_figures_follow_the_labels_in_the_patient():
         rows[1][name] for name in ("voxels", "mean_hu", "bias_hu", "noise_hu", "rmse_hu")
     ] == pytest.approx(expected)
     with pytest.raises(GloReDiError, match="No segment overlaps"):
-        region_figures(Result(reference, fbp, fbp, {}), [(Volume(labels, np.eye(4)), {})])
+        region_figures(Result(reference, {"fbp": fbp}, {}), [(Volume(labels, np.eye(4)), {})])
 
 
 def test_regions_from_the_command_line(cli, refused, tmp_path):

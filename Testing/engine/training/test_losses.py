@@ -17,15 +17,25 @@ def tensor(array):
     return torch.tensor(array, dtype=torch.float32)
 
 
-def test_pixel_loss():
-    target = rng.uniform(0, 5, (2, 6, 6))
-    image = target + rng.normal(0, 0.1, target.shape)
-    error = np.interp(image, [-9, 3, 13], [-9, 3, 4]) - np.interp(target, [-9, 3, 13], [-9, 3, 4])
-    weight = np.where((target > 0.8) & (target < 1.3), 3, 1)
-    rmse, mae = np.sqrt((error**2).mean((1, 2)) + 9e-6), (weight * abs(error)).mean((1, 2)) + 0.002
-    assert pixel_loss(tensor(image), tensor(target)).item() == pytest.approx(
-        np.log(rmse * mae).mean() / 2, rel=1e-4
-    )
+def loss_at(density, error):
+    """Of a slice of even density, of which one half is wrong by `error`."""
+    target = torch.full((1, 4, 4), float(density))
+    return pixel_loss(target + torch.tensor([error, error, 0, 0]), target).item()
+
+
+def test_halving_an_error_gains_as_much_in_a_hard_scan_as_in_an_easy_one():
+    hard, easy = (loss_at(1, 2 * error) - loss_at(1, error) for error in (0.8, 0.1))
+    assert hard > 0.5
+    assert easy == pytest.approx(hard, rel=0.02)
+
+
+def test_the_same_error_costs_most_in_soft_tissue_and_least_in_metal():
+    assert loss_at(1, 0.1) > loss_at(0.2, 0.1) + 0.3 > loss_at(8, 0.1) + 1
+    assert loss_at(1, 0.1) == pytest.approx(loss_at(1, -0.1), abs=1e-5)
+
+
+def test_the_pixel_loss_of_a_perfect_image_is_finite_and_least():
+    assert -10 < loss_at(1, 0) < loss_at(1, 0.001)
 
 
 def test_directional_loss_takes_a_cosine_at_each_position():

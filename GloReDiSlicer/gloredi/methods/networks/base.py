@@ -28,7 +28,7 @@ class Network(nn.Module):
 
     encoder: nn.Module
     decoder: nn.Module
-    footprint = 4
+    memory_factor = 4
     """How many times as much memory a slice takes in it as in the data-consistent student."""
     options: dict[str, Any]
     """The constructor's arguments, which a model file records."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gloredi.ct.scan import Scan
 from gloredi.methods.networks.base import Encoding, Network
 from gloredi.methods.networks.image_only import from_network, to_network
-from gloredi.methods.networks.precision import reduced_precision
+from gloredi.runtime.precision import reduced_precision
 
 
 class _Down(nn.Module):

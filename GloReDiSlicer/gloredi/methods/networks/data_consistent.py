@@ -18,8 +18,8 @@ from gloredi.ct.scan import Scan
 from gloredi.methods.consistency import CONDITIONS, STEP_CONTROLS, Consistency
 from gloredi.methods.networks.base import Encoding, Network
 from gloredi.methods.networks.mirrors import COPIES, tie_mirrors
-from gloredi.methods.networks.precision import reduced_precision
 from gloredi.methods.networks.unet import UNet
+from gloredi.runtime.precision import reduced_precision
 
 MIDDLE_SIZE = 256
 
@@ -83,7 +83,7 @@ class _Level(nn.Module):
         drafts = state.drafts
         for unet, stage, run in zip(cycle(self.unets), stages, later_runs):
             gain, scale = (2 * stage[:, :2, None, None]).exp().unbind(1)
-            scale = scale * _substance(image, consistency.noise)
+            scale = scale * _change_scale(image, consistency.noise)
             centred = image - 1
             inputs = [
                 2 * centred.clamp(max=4),
@@ -104,7 +104,7 @@ class _Level(nn.Module):
         return _State(image, features, latent, doubt, drafts)
 
 
-def _substance(image: Tensor, noise: Tensor) -> Tensor:
+def _change_scale(image: Tensor, noise: Tensor) -> Tensor:
     """1 for a slice with tissue or noise, falling to 0 for one that holds neither.
 
     It scales a U-Net's change, whose own error of a few HU would exceed FBP's in clean air.
@@ -157,7 +157,7 @@ class DataConsistentStudent(Network):
     follow a map of doubt from the pass before them if `weighted`.
     """
 
-    footprint = 1
+    memory_factor = 1
 
     def __init__(
         self,

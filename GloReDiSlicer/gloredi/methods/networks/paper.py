@@ -11,8 +11,8 @@ from gloredi.methods.networks.base import Encoding, Network
 from gloredi.methods.networks.fast_layers import InBands, InBlocks
 from gloredi.methods.networks.fourier import SpectralTransform
 from gloredi.methods.networks.image_only import from_network, to_network
-from gloredi.methods.networks.precision import convolution_dtype, reduced_precision
 from gloredi.methods.networks.winograd import Winograd
+from gloredi.runtime.precision import convolution_dtype, reduced_precision
 
 LOCAL, GLOBAL = 64, 192
 

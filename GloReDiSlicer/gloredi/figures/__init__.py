@@ -1,1 +1,0 @@
-"""Pictures, drawn with Matplotlib and no display."""

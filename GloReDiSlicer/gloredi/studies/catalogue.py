@@ -1,0 +1,9 @@
+"""Every study by name. Each becomes a command, and a job of the worker."""
+
+from typing import Any
+
+from gloredi.studies import evaluation, lesion, sweep
+from gloredi.studies.base import Study
+
+_ALL: list[Study[Any]] = [evaluation.STUDY, sweep.STUDY, lesion.STUDY]
+STUDIES = {study.name: study for study in _ALL}
