@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from gloredi.cli import options as shared
-from gloredi.cli.terminal import is_first_rank, print_table, progress_bar
+from gloredi.cli import sinograms
+from gloredi.cli.terminal import deliver, is_first_rank, progress_bar
 from gloredi.hounsfield import check_values
-from gloredi.io.results import check_result_folder, format_for, write_result
-from gloredi.io.sinograms import read_sinograms
+from gloredi.io.results import check_result_folder, format_for
 from gloredi.io.volumes import SAMPLE, read_volume
-from gloredi.report import REFERENCE, Result, method_names, metrics_table
+from gloredi.report import REFERENCE, method_names
 from gloredi.settings import FORMAT, VIEW_COUNTS, Settings
-
-_ONLY_SIMULATED = ("views", "seed", "size", "slices", "simulator", "check_values")
 
 
 def add_commands(commands: Any) -> None:
@@ -31,26 +29,7 @@ def add_commands(commands: Any) -> None:
     shared.add_option(parser, FORMAT)
     shared.add_options(parser, Settings)
 
-    parser = shared.add_command(commands, reconstruct)
-    parser.add_argument(
-        "input",
-        type=shared.path,
-        metavar="SINOGRAM.npy",
-        help="line integrals, (angles, slices, detector)",
-    )
-    shared.add_output(parser)
-    shared.add_option(parser, FORMAT)
-    parser.add_argument(
-        "--size", type=int, required=True, metavar="N", help="the image's width in pixels"
-    )
-    parser.add_argument(
-        "--pixel-mm",
-        type=float,
-        required=True,
-        metavar="X",
-        help="the size of a pixel and of a detector bin",
-    )
-    shared.add_options(parser, Settings, without=_ONLY_SIMULATED)
+    sinograms.add_commands(commands)
 
     parser = shared.add_command(commands, batch)
     shared.add_folder(parser)
@@ -84,38 +63,11 @@ def run(options: Namespace) -> None:
 
     with progress_bar() as progress:
         result = process(volume, settings, progress)
-    _finish(result, options, format)
+    deliver(result, options, format)
     if options.format is None and format == "dicom":
         print(
             "The slices are unevenly spaced, so the volumes are DICOM, which keeps their positions."
         )
-
-
-def reconstruct(options: Namespace) -> None:
-    """Reconstruct measured sinograms."""
-    settings = shared.chosen(Settings, options)
-    sinograms = read_sinograms(options.input)
-    format = options.format or "nrrd"
-    check_result_folder(
-        options.output, format, options.overwrite, [options.input], method_names(settings)
-    )
-    from gloredi.pipeline import sinograms as measured
-
-    with progress_bar() as progress:
-        result = measured.reconstruct(sinograms, options.size, options.pixel_mm, settings, progress)
-    _finish(result, options, format)
-
-
-def _finish(result: Result, options: Namespace, format: str) -> None:
-    names = write_result(result, options.output, format, options.overwrite)
-    report = result.report
-    print(
-        f"Device: {report['device']}."
-        + (f" Simulator: {report['simulator']}." if result.reference else "")
-    )
-    if result.reference:
-        print_table(metrics_table([report]))
-    print(f"Wrote to {options.output}: {', '.join(names)}")
 
 
 def batch(options: Namespace) -> int:

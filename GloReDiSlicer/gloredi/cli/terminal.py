@@ -2,11 +2,14 @@
 
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from gloredi.io.results import write_result
 from gloredi.progress import Progress
+from gloredi.report import Result, metrics_table
 
 
 def is_first_rank() -> bool:
@@ -56,3 +59,15 @@ def print_table(table: Sequence[Sequence[Any]]) -> None:
         columns.append([align(text, max(map(len, texts))) for text in texts])
     for row in zip(*columns, strict=True):
         print("  ".join(row).rstrip())
+
+
+def deliver(result: Result, options: Namespace, format: str) -> None:
+    names = write_result(result, options.output, format, options.overwrite)
+    report = result.report
+    print(
+        f"Device: {report['device']}."
+        + (f" Simulator: {report['simulator']}." if result.reference else "")
+    )
+    if result.reference:
+        print_table(metrics_table([report]))
+    print(f"Wrote to {options.output}: {', '.join(names)}")
