@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from gloredi.errors import GloReDiError
+from gloredi.errors import GloReDiError, by_interface
+from gloredi.settings import Settings
 from gloredi.volume import Volume
 
 AIR_HU = -1000
 MAX_HU = np.iinfo(np.int16).max
+_OFFSETS = (1024, 32768)
+"""What is added to HU to store them without a sign."""
 _WIDEST_CROP_MM = 180
 """A field this wide always holds some air or fat."""
+_WIDEST_BONE_MM = 110
+"""In a narrower crop, soft tissue beside dense bone can look like air beside water, shifted."""
+_SMALLEST_TOLD_MM = 18
+"""A narrower crop across the edge of a bone spreads its values as MR does."""
 
 
 def check_modality(modality: str | None) -> None:
@@ -21,40 +28,121 @@ def check_values(volume: Volume, plausible: bool = True) -> None:
     low, high = float(volume.voxels.min()), float(volume.voxels.max())
     if not np.isfinite([low, high]).all():
         raise GloReDiError("The image holds NaN or infinite values. Replace them, as with -1000.")
+    unlike = f"The values ({low:g} to {high:g}) do not look like CT in Hounsfield units"
+    check = Settings.mention("check_values")
+    override = by_interface(f"use {check}", f"use {check}", f"untick {check}")
+    if (plausible or high > MAX_HU) and (offset := stored_offset(volume)):
+        may_be_bone = offset == 1024 and _field_mm(volume) <= _WIDEST_BONE_MM
+        raise GloReDiError(
+            f"{unlike}: they seem to be shifted by {offset}, with water near {offset}. "
+            + _how_to_subtract(offset)
+            + (f" Only if this is a crop of dense bone, {override}." if may_be_bone else "")
+        )
     if high > MAX_HU:
-        raise GloReDiError(f"The image holds values up to {high:g}; the limit is {MAX_HU} HU.")
+        raise GloReDiError(
+            f"The image holds values up to {high:g}; the limit is {MAX_HU} HU. Convert it to HU."
+        )
     if plausible and (cause := _why_not_hu(volume, low, high)):
         raise GloReDiError(
-            f"The values ({low:g} to {high:g}) do not look like CT in Hounsfield units: {cause}. "
-            "Load the original CT, or turn off the value check (--no-value-check) if they are HU."
+            f"{unlike}: {cause}. Load the original CT or, if they are HU, {override}."
         )
 
 
-def _why_not_hu(volume: Volume, low: float, high: float) -> str | None:
+def _how_to_subtract(offset: int) -> str:
+    in_slicer = f"updateVolumeFromArray(node, arrayFromVolume(node) - {offset}.0)"
+    return by_interface(
+        "Make a copy in HU with `gloredi shift INPUT -o fixed.nrrd`, and give that instead. "
+        "For a folder of scans, use `gloredi shift FOLDER -o NEW_FOLDER`.",
+        f"Pass `volume.shifted(-{offset})` instead. In Slicer, run `{in_slicer}` first.",
+        "Subtract it in Slicer's Python console, with the volume's name for NAME: "
+        f'`node = getNode("NAME"); {in_slicer}`',
+    )
+
+
+def _sample(volume: Volume) -> np.ndarray:
+    hu = volume.stack().hu
+    steps = [max(1, length // 96) for length in hu.shape]
+    return hu[:: steps[0], :: steps[1], :: steps[2]].astype(np.float32)
+
+
+def _field_mm(volume: Volume) -> float:
     stack = volume.stack()
-    steps = [max(1, length // 96) for length in stack.hu.shape]
-    sample = stack.hu[:: steps[0], :: steps[1], :: steps[2]].astype(np.float32)
+    return min(n * mm for n, mm in zip(stack.hu.shape[1:], stack.spacing_mm, strict=True))
 
-    def share(start: float, stop: float) -> float:
-        return float(((sample >= start) & (sample <= stop)).mean())
 
+def _share(sample: np.ndarray, start: float, stop: float) -> float:
+    return float(((sample >= start) & (sample <= stop)).mean())
+
+
+def stored_offset(volume: Volume) -> int:
+    """By how much the values seem to lie above HU, or 0."""
+    sample = _sample(volume)
+    for offset in _OFFSETS:
+        hu = sample - offset
+        # Nothing lies well below air, but for padding, and tissue is a sharp peak above it.
+        below, matter = _share(hu, -2034, -1224), _share(hu, -800, np.inf)
+        water, flanks = _share(hu, -150, 150), (_share(hu, -574, -274), _share(hu, 274, 574))
+        has_air = _share(hu, -1100, -940) > 0.3 and _field_mm(volume) > _WIDEST_BONE_MM
+        is_peak = water > max(
+            0.002,
+            0.25 * matter,
+            (2 if has_air else 6) * flanks[0],
+            (1.5 if has_air else 2.5) * flanks[1],
+        )
+        if below < 0.001 + 0.002 * has_air and is_peak:
+            return offset
+    return 0
+
+
+def _why_not_hu(volume: Volume, low: float, high: float) -> str | None:
+    sample = _sample(volume)
     if low == high:
         return "they are all the same"
     if low > -20 and high < 20 and volume.voxels.dtype.kind == "f" and (sample % 1).any():
         return "they seem to be rescaled, as to 0-1"
-    # Stored values have their air at 0 and their water at 1024, with or without padding below.
-    if share(-1010, -200) < 0.001 and share(874, 1174) > max(0.03, 6 * share(450, 750)):
-        return "they seem to be shifted by 1024, with water near 1024"
-    if share(low, -50) > 0.01:
-        return None
+    deep = sample[sample < -1500]
+    if (
+        deep.size > 0.1 * sample.size
+        and np.unique(deep, return_counts=True)[1].max() < deep.size / 10
+    ):
+        return "many lie far below air, as in an MR phase image"
+    if _share(sample, low, -50) > 0.01:
+        return "but for their padding they stop at 0, as in MR" if _is_padded_mr(sample) else None
     flat = (sample[:, 1:] == sample[:, :-1]).mean() > 0.8
     if flat and len(np.unique(sample)) < 200 and not (sample % 1).any():
         return "they seem to be a label map"
-    # A crop inside an organ has no air either, but it is small and has no background near zero.
-    background = (
-        high == 255 or share(0, 0) > 0.1 or share(0, 0.03 * float(np.percentile(sample, 99))) > 0.3
-    )
-    field_mm = min(n * mm for n, mm in zip(stack.hu.shape[1:], stack.spacing_mm, strict=True))
-    if field_mm > _WIDEST_CROP_MM or (0 <= low <= 1 and background):
-        return "they seem to be rescaled to 0-255" if high <= 255 else "there is no air, as in MR"
-    return None
+    if _could_be_a_crop(sample, low, high, _field_mm(volume)):
+        return None
+    if high <= 255:
+        return "they seem to be rescaled to 0-255, or MR"
+    return "there is no air or fat, as in MR"
+
+
+def _is_padded_mr(sample: np.ndarray) -> bool:
+    """As when it was resampled onto a CT's grid, and filled up with -1000."""
+    rest = sample[sample > sample.min()]
+    if not rest.size or not 0 <= rest.min() <= 1 or len(np.unique(rest)) < 200:
+        return False
+    return _share(rest, 0, 0.05 * float(np.percentile(rest, 99))) > 0.1
+
+
+def _could_be_a_crop(sample: np.ndarray, low: float, high: float, field_mm: float) -> bool:
+    """A crop inside an organ has no air either. The wider it is, the more it is soft tissue.
+
+    Only small ones fit inside a bone or a vessel, so the ceilings fall with the field's width.
+    They lie just above random crops of real CT.
+    """
+    least, median, upper, most = np.percentile(sample, [1, 50, 75, 99]).tolist()
+    if field_mm > _WIDEST_CROP_MM or least > 100 + 1500 / field_mm:
+        return False
+    if low < 0:
+        return median < 130 + 12000 / field_mm
+    # Noise takes water below 0 HU. Magnitudes, and windowed greys, pile up on zero and stop there.
+    on_zero = high == 255 or _share(sample, 0, 0) > 0.02 or _share(sample, 0, 0.03 * most) > 0.3
+    if (low <= 1 and on_zero) or not 15 < median < 100 + 7000 / field_mm:
+        return False
+    # A tissue has one value in CT, wherever it lies; in MR it fades with the distance to the coil.
+    values = np.sort(sample, axis=None)
+    narrowest_half = (values[len(values) // 2 :] - values[: (len(values) + 1) // 2]).min()
+    fades = narrowest_half > 15 + 2500 / field_mm or least < 0.1 * upper
+    return field_mm < _SMALLEST_TOLD_MM or not fades

@@ -14,8 +14,9 @@ from gloredi.settings import MAX_SIZE, MAX_SLICES, MAX_VOXELS
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Slicer and NIfTI count towards the right and the front; DICOM and GloReDi the other way."""
-_EVEN_WITHIN_MM = 0.101
-"""Some headers round positions to a tenth of a millimetre, which is no uneven spacing."""
+_EVEN_WITHIN_VOXELS = 0.05
+_ROUNDED_WITHIN_VOXELS = 0.26
+"""Some headers round positions, as to a tenth of a millimetre, which is no uneven spacing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,19 @@ def check_shape(shape: Sequence[int]) -> None:
         )
 
 
+def _is_even(origins: np.ndarray, steps: np.ndarray) -> bool:
+    """Whether each origin is within a small part of a voxel of where even steps would put it."""
+    drift_mm = origins - origins[0] - np.arange(len(origins))[:, None] * steps[:, 2]
+    drift_voxels = np.abs(drift_mm @ np.linalg.inv(steps).T).max()
+    moving = origins[:, np.ptp(origins, axis=0) > 0]
+    is_rounded = any(
+        np.allclose(moving.round(digits), moving, rtol=0, atol=1e-5)
+        and np.abs(drift_mm).max() <= 1.01 * 10.0**-digits
+        for digits in (1, 2, 3)
+    )
+    return drift_voxels <= (_ROUNDED_WITHIN_VOXELS if is_rounded else _EVEN_WITHIN_VOXELS)
+
+
 @dataclass(frozen=True, eq=False)
 class Volume:
     voxels: np.ndarray
@@ -77,6 +91,8 @@ class Volume:
     """A file of the source series, whose patient and study an export joins."""
     moved: bool = False
     """Whether it has left that series' frame of reference."""
+    notes: tuple[str, ...] = ()
+    """What its reader left out, joined or assumed. They name no file and no patient."""
 
     def __post_init__(self) -> None:
         if self.voxels.ndim != 3 or self.voxels.dtype.kind not in "iuf":
@@ -84,7 +100,10 @@ class Volume:
                 "The image is not a 3-D volume with one real number in each voxel. Choose a CT."
             )
         check_shape(self.voxels.shape)
-        if not np.isfinite(self.affine).all() or abs(np.linalg.det(self.affine)) < 1e-12:
+        steps = self.affine[:3, :3]
+        if not np.isfinite(self.affine).all() or (
+            abs(np.linalg.det(steps)) <= 1e-6 * np.linalg.norm(steps, axis=0).prod()
+        ):
             raise GloReDiError("The image's spacing or orientation is zero or missing. Set them.")
 
     @classmethod
@@ -103,8 +122,17 @@ class Volume:
             step = np.cross(*axes) / np.linalg.norm(np.cross(*axes)) * thickness_mm
         affine = np.eye(4)
         affine[:3] = np.column_stack([*axes, step, origins[0]])
-        drift = np.abs(origins - origins[0] - np.arange(len(origins))[:, None] * step).max()
-        return cls(voxels, affine, origins if drift > _EVEN_WITHIN_MM else None, dicom_file)
+        even = cls(voxels, affine, None, dicom_file)
+        return even if _is_even(origins, affine[:3, :3]) else replace(even, origins=origins)
+
+    def shifted(self, hu: int) -> "Volume":
+        """With `hu` added to every value, as int16 where that holds them."""
+        ends = [float(self.voxels.min()) + hu, float(self.voxels.max()) + hu]
+        fits = self.voxels.dtype.kind in "iu" and ends[0] >= -(2**15) and ends[1] < 2**15
+        voxels = np.empty(self.voxels.shape, np.int16 if fits else np.float32)
+        for k, plane in enumerate(self.voxels):
+            voxels[k] = plane.astype(np.float64) + hu
+        return replace(self, voxels=voxels)
 
     @property
     def spacing_mm(self) -> np.ndarray:

@@ -1,286 +1,202 @@
 """Finding the CT stacks among files, from their DICOM headers."""
 
 import re
-import warnings
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pydicom
-from pydicom.misc import is_dicom
+from pydicom import Dataset
 
 from gloredi.errors import GloReDiError
-from gloredi.settings import SERIES
+from gloredi.io.dicom_frames import DicomFrame, frames_of
+from gloredi.io.dicom_headers import Unusable, number, quietly, read_header, text
+from gloredi.io.dicom_pixels import frame_count
+from gloredi.io.dicom_stacks import Series, by_grid, grouped, stacks_of
+from gloredi.io.dicom_values import refusal
 
-_UNDEFINED_LENGTH = 0xFFFFFFFF
-_CT_CLASSES = (
-    "1.2.840.10008.5.1.4.1.1.2",
-    "1.2.840.10008.5.1.4.1.1.2.1",
-    "1.2.840.10008.5.1.4.1.1.2.2",
-)
-_PIXEL_DATA = 0x7FE00010
-_PREAMBLE_BYTES = 132
-_SAME_PLACE_MM = 1e-3
+_CT_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.2{kind}" for kind in ("", ".1", ".2"))
+_MR_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.4{kind}" for kind in ("", ".1", ".3", ".4"))
+_DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Pydicom warns of every irregular value, and quotes it, whether or not it names a person."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
-
-
-class Frame(NamedTuple):
-    """One image of a file."""
-
-    file: Path
-    number: int
-    position: tuple[float, ...]
-    rescale: tuple[float, float]
-    """Slope and intercept."""
-    first_rescale: tuple[float, float]
-    acquisition: str
-
-
-class Grid(NamedTuple):
-    rows: int
-    columns: int
-    spacing_mm: tuple[float, ...]
-    """Between rows, and between columns."""
-    orientation: tuple[float, ...]
-
-    def matches(self, other: "Grid") -> bool:
-        return np.allclose(np.hstack(self), np.hstack(other), rtol=0, atol=1e-3)
-
-    @property
-    def normal(self) -> np.ndarray:
-        return np.cross(self.orientation[:3], self.orientation[3:])
-
-
-@dataclass
-class Series:
-    """Parallel CT images on one grid, in order along their normal."""
-
+class Damage(NamedTuple):
     uid: str
-    """The series' UID, followed by #1, #2, ... if it holds several stacks."""
-    grid: Grid
-    thickness_mm: float
-    number: str
-    patient: str
-    is_inverted: bool
-    frames: list[Frame] = field(default_factory=list)
-
-    @property
-    def files(self) -> list[Path]:
-        return list(dict.fromkeys(frame.file for frame in self.frames))
-
-    @property
-    def repeats_a_position(self) -> bool:
-        heights = np.array([frame.position for frame in self.frames]) @ self.grid.normal
-        return bool((np.diff(heights) < _SAME_PLACE_MM).any())
-
-    def __str__(self) -> str:
-        images = f"{len(self.frames)} of {self.grid.columns}x{self.grid.rows}"
-        return f"{self.uid} (series number {self.number or 'none'}, images: {images})"
+    """That of the file's series, or "" if that is lost too."""
+    error: GloReDiError
 
 
 @dataclass
 class Survey:
     series: list[Series] = field(default_factory=list)
+    frames: list[DicomFrame] = field(default_factory=list)
+    """All that were found, repeats included."""
     other_modalities: set[str] = field(default_factory=set)
-    damaged: dict[Path, str] = field(default_factory=dict)
-    """Files that cannot be used, each with the UID of its series, or "" if that is lost too."""
-    unplaced: set[Path] = field(default_factory=set)
-    """Those of them that are whole, but do not say where their pixels lie."""
+    damaged: dict[Path, Damage] = field(default_factory=dict)
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """For each series' UID, how many of its images are no CT slices."""
+    strangers: dict[Path, str] = field(default_factory=dict)
+    """Files that are not DICOM or cannot be opened, each with its fault were it a slice."""
 
     def check_whole(self, series: Series | None) -> None:
         """A damaged file may be a slice of `series`, which would then silently lack it."""
-        for file, uid in self.damaged.items():
-            if series is None or uid in ("", series.uid.partition("#")[0]):
-                fault = "is truncated or damaged"
-                if file in self.unplaced:
-                    fault = "lacks its pixel spacing, orientation or position"
-                raise GloReDiError(f"The DICOM file {file} {fault}. Export it again, or remove it.")
+        uids = {"", *(frame.source.uid for frame in series.frames)} if series else None
+        for damage in self.damaged.values():
+            if uids is None or damage.uid in uids:
+                raise damage.error
 
 
 @quietly()
 def survey(files: Iterable[Path]) -> Survey:
-    """Localizers, reports, repeated copies and files that are not DICOM are passed over."""
+    """Localizers, reports and files that are not DICOM are passed over."""
     found = Survey()
-    by_uid: dict[str, list[Series]] = defaultdict(list)
-    seen, stubs = set(), []
     for file in files:
-        uid, is_whole = "", False
-        try:
-            header = read_header(file)
-            if header is None:
-                if file.stat().st_size < _PREAMBLE_BYTES and not any(file.read_bytes()[:128]):
-                    stubs.append(file)
-                continue
-            if (header.get("Modality") or "CT") != "CT":
-                found.other_modalities.add(str(header.Modality))
-                continue
-            if not _is_ct_image(header):
-                continue
-            if "PixelData" in header or "Rows" in header:  # else the UID itself may be cut short
-                uid = str(header.get("SeriesInstanceUID", ""))
-            _check_complete(header, file)
-            is_whole = True
-            for frame, grid, thickness_mm in _frames(header, file):
-                identity = uid, header.get("SOPInstanceUID") or file, frame.number, frame.position
-                if identity in seen:
-                    continue
-                seen.add(identity)
-                series = next((one for one in by_uid[uid] if one.grid.matches(grid)), None)
-                if series is None:
-                    number, patient = (
-                        str(header.get(k) or "") for k in ("SeriesNumber", "PatientID")
-                    )
-                    inverted = header.get("PhotometricInterpretation") == "MONOCHROME1"
-                    series = Series(uid, grid, thickness_mm, number, patient, inverted)
-                    by_uid[uid].append(series)
-                series.frames.append(frame)
-        except Exception:  # pydicom raises many kinds, and their text can quote the header
-            found.damaged[file] = uid
-            if is_whole:
-                found.unplaced.add(file)
-    for candidates in by_uid.values():
-        stacks = [stack for series in candidates for stack in _phases(series)]
-        for place, stack in enumerate(stacks, 1):
-            stack.uid += f"#{place}" if len(stacks) > 1 else ""
-        found.series += stacks
-    # An empty file that is named like the slices beside it is a copy that failed.
-    uids = {_pattern(file): one.uid.partition("#")[0] for one in found.series for file in one.files}
-    found.damaged |= {file: uids[_pattern(file)] for file in stubs if _pattern(file) in uids}
+        _look_at(file, found)
+    found.series = sort_into_series(found.frames)
+    # A file that is named like the slices beside it is a copy that failed.
+    uids = {_pattern(frame.file): frame.source.uid for frame in found.frames}
+    for file, fault in list(found.strangers.items()):
+        if _pattern(file) in uids:
+            found.damaged[file] = Damage(uids[_pattern(file)], refusal(file, fault))
+        elif file.suffix.lower() in _DICOM_SUFFIXES and not found.frames:
+            found.damaged[file] = Damage("", refusal(file, fault))
+        elif file.suffix.lower() in _DICOM_SUFFIXES or fault != str(Unusable()):
+            continue
+        del found.strangers[file]
     return found
 
 
+def _look_at(file: Path, found: Survey) -> None:
+    uid = ""
+    try:
+        header = read_header(file)
+        if header is None:
+            found.strangers[file] = str(Unusable())
+            return
+        if "PixelData" in header or "Rows" in header:  # else the UID itself may be cut short
+            uid = text(header, "SeriesInstanceUID")
+        if (modality := _modality(header)) != "CT":
+            found.other_modalities.add(modality)
+        elif _is_slice(header):
+            found.frames += list(frames_of(header, file))
+            return
+        found.passed_over[uid] += 1
+    except GloReDiError as error:
+        found.damaged[file] = Damage(uid, error)
+    except Exception as error:  # pydicom raises many kinds, and their text can quote the header
+        if isinstance(error, OSError) and error.strerror:
+            found.strangers[file] = f"cannot be read: {error.strerror}"
+        else:
+            fault = error if isinstance(error, Unusable) else Unusable()
+            found.damaged[file] = Damage(uid, refusal(file, fault))
+
+
 def _pattern(file: Path) -> Path:
-    return file.with_name(re.sub(r"\d+", "0", file.name))
+    return file.with_name(re.sub(r"[0-9a-fA-F-]{8,}|\d+", "0", file.name))
 
 
-def read_header(file: Path) -> pydicom.Dataset | None:
-    """None if the file is not DICOM. Pixels stay on disk."""
-    if not is_dicom(file):
-        # Older exports have no preamble, and begin with an element of group 2 or 8.
-        with file.open("rb") as stream:
-            if stream.read(2) not in (b"\x02\x00", b"\x08\x00"):
-                return None
-    header = pydicom.dcmread(file, defer_size=1024, force=True)
-    return header if header.preamble is not None or "SOPClassUID" in header else None
+def storage_class(header: Dataset) -> str:
+    return text(header, "SOPClassUID") or text(header.file_meta, "MediaStorageSOPClassUID")
 
 
-def _is_ct_image(header: pydicom.Dataset) -> bool:
-    if "LOCALIZER" in header.get("ImageType", ()):
+def _modality(header: Dataset) -> str:
+    kind, stated = storage_class(header), text(header, "Modality").upper()
+    if kind in _MR_CLASSES:
+        return "MR"
+    return "CT" if not stated or (stated == "OT" and kind in _CT_CLASSES) else stated
+
+
+def _is_slice(header: Dataset) -> bool:
+    if "LOCALIZER" in text(header, "ImageType").upper() or number(header, "SamplesPerPixel", 1) > 1:
         return False
-    kind = header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
+    kind = storage_class(header)
+    if kind in _CT_CLASSES:
+        return True
+    if "PixelData" not in header and "Rows" not in header:  # it may have been cut short
+        return (
+            len(kind) < len(_CT_CLASSES[0])
+            and "DirectoryRecordSequence" not in header
+            and not kind.startswith("1.2.840.10008.1.3")
+        )
     placed = "ImagePositionPatient" in header or "PerFrameFunctionalGroupsSequence" in header
-    cut_short = (
-        "Modality" not in header
-        and "PixelData" not in header
-        and "DirectoryRecordSequence" not in header
-    )
-    return header.get("SamplesPerPixel", 1) == 1 and (kind in _CT_CLASSES or placed or cut_short)
+    return placed or (frame_count(header) > 1 and "PixelSpacing" in header)
 
 
-def _check_complete(header: pydicom.Dataset, file: Path) -> None:
-    """GDCM would fill a gap with zeros. Pydicom drops compressed pixels that lack an end."""
-    pixels: Any = next(raw for raw in header.values() if raw.tag == _PIXEL_DATA)  # still on disk
-    deflated = getattr(header.file_meta.get("TransferSyntaxUID"), "name", "").startswith("Deflated")
-    if pixels.length != _UNDEFINED_LENGTH and not deflated:
-        needed = header.Rows * header.Columns * int(header.get("NumberOfFrames") or 1)
-        available = min(pixels.length, file.stat().st_size - pixels.value_tell)
-        if available < needed * header.BitsAllocated // 8:
-            raise EOFError
+def sort_into_series(frames: Iterable[DicomFrame]) -> list[Series]:
+    found = []
+    for own, notes in _regrouped(list(grouped(frames, series_key).values())):
+        stacks = [one for same in by_grid(own) for one in stacks_of(Series(same, notes=notes))]
+        found += stacks
+        _doubt_strays(stacks)
+        for stack in stacks:
+            stack.uid = own[0].source.uid or "none"
+    for uid, stacks in grouped(found, lambda stack: stack.uid).items():
+        named = stacks if len(stacks) > 1 else stacks[0].parts
+        for place, stack in enumerate(named, 1):
+            stack.uid = f"{uid}#{place}"
+    return found
 
 
-def _frames(header: pydicom.Dataset, file: Path) -> Iterable[tuple[Frame, Grid, float]]:
-    first_rescale = None
-    shared = list(header.get("SharedFunctionalGroupsSequence", []))
-    for number, own in enumerate(header.get("PerFrameFunctionalGroupsSequence") or [None]):
-        groups = shared if own is None else [own, *shared]
-
-        def value(group: str, keyword: str, groups: list[Any] = groups) -> Any:
-            holders = [*(g[group][0] for g in groups if g.get(group)), header]
-            return next((h.get(keyword) for h in holders if h.get(keyword) not in (None, "")), None)
-
-        grid = Grid(
-            int(header.Rows),
-            int(header.Columns),
-            tuple(map(float, value("PixelMeasuresSequence", "PixelSpacing"))),
-            tuple(map(float, value("PlaneOrientationSequence", "ImageOrientationPatient"))),
-        )
-        slope = value("PixelValueTransformationSequence", "RescaleSlope")
-        intercept = value("PixelValueTransformationSequence", "RescaleIntercept")
-        rescale = float(slope or 1), float(intercept or 0)
-        first_rescale = first_rescale or rescale
-        frame = Frame(
-            file,
-            number,
-            tuple(map(float, value("PlanePositionSequence", "ImagePositionPatient"))),
-            rescale,
-            first_rescale,
-            str(
-                value("FrameContentSequence", "TemporalPositionIndex")
-                or header.get("AcquisitionNumber")
-            ),
-        )
-        numbers = np.hstack([*grid.spacing_mm, *grid.orientation, *frame.position])
-        if len(numbers) != 11 or len(frame.position) != 3 or not np.isfinite(numbers).all():
-            raise ValueError
-        try:
-            thickness_mm = abs(float(value("PixelMeasuresSequence", "SliceThickness")))
-        except (TypeError, ValueError):  # it matters only to a lone slice
-            thickness_mm = 1
-        yield frame, grid, thickness_mm or 1
+def series_key(frame: DicomFrame) -> tuple[str, ...]:
+    """Anonymisers blank UIDs, or give every patient the same ones."""
+    source = frame.source
+    return (source.uid, source.patient, *(() if source.uid else (source.study, source.number)))
 
 
-def _phases(series: Series) -> list[Series]:
-    """Several passes over the same positions, as of contrast phases, are separate stacks."""
-    normal = series.grid.normal
-    series.frames.sort(key=lambda frame: float(normal @ frame.position))
-    phases: dict[str, list[Frame]] = defaultdict(list)
-    for frame in series.frames:
-        phases[frame.acquisition].append(frame)
-    changes = sum(a.acquisition != b.acquisition for a, b in pairwise(series.frames))
-    # Acquisitions that follow each other along the body change over once each, and are one stack.
-    interleaved = changes > max(len(phases), len(series.frames) / 2)
-    if (series.repeats_a_position or interleaved) and min(map(len, phases.values())) > 1:
-        return [replace(series, frames=phases[name]) for name in sorted(phases)]
-    return [series]
+def _regrouped(
+    groups: list[list[DicomFrame]],
+) -> list[tuple[list[DicomFrame], tuple[str, ...]]]:
+    """Finds the stacks of images that each have a series UID of their own."""
+    whole = [list(own) for own in groups if len(own) > 1]
+    sizes = [len(own) for own in whole]
+    strays: list[DicomFrame] = []
+    for frame in (own[0] for own in groups if len(own) == 1):
+        home = next((own for own in whole if _fills_a_gap(frame, own)), strays)
+        home.append(frame)
+    for same in (
+        same
+        for own in grouped(strays, lambda one: one.source.patient).values()
+        for same in by_grid(own)
+    ):
+        alike = list(grouped(same, lambda frame: frame.source[2:]).values())
+        for own in [same] if len(alike) == len(same) and _is_even(Series(same)) else alike:
+            is_stack = any(own[0].source[2:]) or _is_even(Series(own))
+            for part in [own] if is_stack else [[frame] for frame in own]:
+                whole.append(part)
+                sizes.append(1)
+    note = "Slices with different series UIDs fit together, and were read as one stack."
+    return [
+        (own, (note,) if len(own) > size else ()) for own, size in zip(whole, sizes, strict=True)
+    ]
 
 
-def main_stacks(series: list[Series]) -> list[Series]:
-    """Beside a real stack, a patient's single images are previews or bolus tracking."""
-    scanned = {one.patient for one in series if len(one.frames) > 1}
-    return [one for one in series if len(one.frames) > 1 or one.patient not in scanned]
+def _fills_a_gap(frame: DicomFrame, others: list[DicomFrame]) -> bool:
+    own, other = frame.source, others[0].source
+    is_related = own.uid == other.uid or (own.study and own.number and own[2:4] == other[2:4])
+    if not is_related or (own.patient and own.patient != other.patient):
+        return False
+    same = [one for one in others if one.grid.matches(frame.grid)]
+    return bool(same) and len(Series([*same, frame]).places) > len(Series(same).places)
 
 
-def choose(found: Survey, uid: str | None, place: Path) -> Series:
-    candidates = main_stacks(found.series)
-    if uid is not None:
-        candidates = [one for one in found.series if uid in (one.uid, one.uid.partition("#")[0])]
-        candidates = main_stacks(candidates)
-    if len(candidates) == 1:
-        found.check_whole(candidates[0])
-        return candidates[0]
-    if found.series:
-        problem = "several CT series" if candidates else f"no CT series {uid}"
-        listing = "".join(f"\n  {one}" for one in candidates or found.series)
-        raise GloReDiError(
-            f"{place} holds {problem}. Use {SERIES.mention()} to choose one:{listing}"
-        )
-    found.check_whole(None)
-    if found.other_modalities:
-        modalities = ", ".join(sorted(found.other_modalities))
-        raise GloReDiError(f"{place} holds DICOM of the modality {modalities}, but no CT slices.")
-    raise GloReDiError(
-        f"{place} holds no CT slices. Give a NRRD, NIfTI or MetaImage file, or CT in DICOM that "
-        "is more than a localizer."
-    )
+def _is_even(series: Series) -> bool:
+    steps = np.diff([frame.position for frame in series.frames], axis=0)
+    if len(steps) < 2 or series.repeats:
+        return False
+    return bool(np.ptp(steps, axis=0).max() < 0.2 * np.linalg.norm(steps[0]))
+
+
+def _doubt_strays(stacks: list[Series]) -> None:
+    """A lone image on another grid, where its stack has no slice, is one of that stack's slices."""
+    lone = [stack.frames[0] for stack in stacks if len(stack.places) == 1]
+    for stack in (stack for stack in stacks if len(stack.places) > 1):
+        for frame in lone:
+            is_parallel = abs(frame.grid.normal @ stack.grid.normal) > 0.9
+            distance = np.abs(stack.heights - stack.grid.normal @ frame.position).min()
+            if is_parallel and distance > stack.tolerance_mm and not frame.grid.matches(stack.grid):
+                has = f"has {frame.grid}, and the other slices have {stack.grid}"
+                if frame.grid._replace(orientation=stack.grid.orientation).matches(stack.grid):
+                    has = "is turned against the other slices"
+                stack.doubt = f"The DICOM file {frame.file} {has}."

@@ -1,17 +1,21 @@
 """NIfTI through NiBabel. ITK would turn NaN and a truncated end into zeros, and drop a shear."""
 
+import gzip
+import math
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
 from gloredi.errors import GloReDiError
-from gloredi.io.shapes import spatial_shape, unreadable
+from gloredi.io import shapes
+from gloredi.io.archives import is_file, open_file, size_of
 from gloredi.volume import RAS_TO_LPS, Volume
 
 _SCANNER = 1
@@ -19,37 +23,89 @@ _MM_PER_UNIT = {1: 1000, 3: 0.001}
 """By the header's codes for metres and micrometres."""
 
 
-# NiBabel would print its remarks on a header beside our one message.
-nibabel.imageglobals.logger.disabled = True
-
-
-def read_nifti(path: Path) -> Volume:
+def read_nifti(path: Path, data: Path | None = None) -> Volume:
+    """`data` is the second file of a pair."""
+    if data is not None and not is_file(data):
+        raise shapes.missing_data(path, data)
     try:
-        with ImageOpener(str(path)) as file:  # nibabel.load fails on a suffix of mixed case
-            is_wide = nibabel.Nifti2Header.may_contain_header(file.read(540))
-            file.seek(0)
-            kind: Any = nibabel.Nifti2Image if is_wide else nibabel.Nifti1Image
-            image = kind.from_file_map(kind.make_file_map({"image": file.fobj}), mmap=False)
-            shape = spatial_shape(path, image.shape, len(image.get_data_dtype().names or "1"))
-            stored = image.dataobj.get_unscaled().reshape(shape, order="F").T
-    except (OSError, EOFError, ValueError, zlib.error, WrapStructError, HeaderDataError) as error:
-        raise GloReDiError(unreadable(path)) from error
-    if (image.dataobj.slope, image.dataobj.inter) != (1, 0):
+        header = _read_header(path)
+        dtype, (slope, intercept) = header.get_data_dtype(), header.get_slope_inter()
+        shape = shapes.spatial_shape(path, header.get_data_shape(), len(dtype.names or "1"))
+        start = header.get_data_offset() or (0 if data else header.single_vox_offset)
+        stored = _read_voxels(data or path, start, shape, dtype)
+        affine = _placement(header)
+    except (
+        EOFError,
+        ValueError,
+        KeyError,
+        zlib.error,
+        gzip.BadGzipFile,
+        WrapStructError,
+        HeaderDataError,
+    ) as error:
+        raise GloReDiError(shapes.unreadable(path)) from error
+    if slope is not None and (slope, intercept) != (1, 0):
         stored = stored.astype(np.float32)
-        stored *= image.dataobj.slope
-        stored += image.dataobj.inter
-    affine = _placement(image.header)
-    affine[:3] *= _MM_PER_UNIT.get(int(image.header["xyzt_units"]) & 7, 1)
-    return Volume(stored, affine)
+        stored *= slope
+        stored += intercept
+    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1)
+    is_sized = header["sform_code"] or header["pixdim"][1:3].all()
+    return Volume(stored, affine, notes=() if is_sized else (shapes.NO_SPACING,))
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Any]:
+    with open_file(path) as stream:
+        yield gzip.GzipFile(fileobj=stream) if path.suffix.lower() == ".gz" else stream
+
+
+def _read_header(path: Path) -> Any:
+    """Without its extensions, which hold nothing that is needed."""
+    with _unpacked(path) as stream:
+        block = stream.read(nibabel.Nifti2Header.sizeof_hdr)
+    kind: Any
+    for kind in (nibabel.Nifti2Header, nibabel.Nifti1Header):
+        if kind.may_contain_header(block):
+            header = kind(block[: kind.sizeof_hdr], check=False)
+            if header["pixdim"][0] not in (-1, 1):
+                header["pixdim"][0] = 1
+            header["pixdim"][1:4] = np.abs(header["pixdim"][1:4])
+            return header
+    if nibabel.AnalyzeHeader.may_contain_header(block):
+        raise GloReDiError(
+            f"{path} is in the Analyze format, which does not say reliably where left and front "
+            "are. Load it in Slicer, check its orientation, and save it as NRRD."
+        )
+    raise EOFError
+
+
+def _read_voxels(path: Path, start: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    needed, found = math.prod(shape) * dtype.itemsize, size_of(path)
+    if not needed:
+        raise ValueError
+    if path.suffix.lower() != ".gz":
+        shapes.check_length(path, shape, needed, found - start)
+    elif shapes.claims_much(needed, found):
+        found = shapes.inflated_size(path, [path], 0, start + 2 * needed)
+        shapes.check_length(path, shape, needed, found - start)
+    voxels = np.empty(shape[::-1], dtype)
+    with _unpacked(path) as stream:
+        stream.seek(start)
+        found = sum(stream.readinto(plane.reshape(-1).view(np.uint8)) for plane in voxels)
+        found += len(stream.read(voxels[0].nbytes))  # at its end, gzip tests its checksum
+    shapes.check_length(path, shape, needed, found)
+    return voxels
 
 
 def _placement(header: Any) -> np.ndarray:
     """The matrix that ITK, and so Slicer, chooses from the two that a file may hold."""
     if header["sform_code"] == _SCANNER or (header["sform_code"] and not header["qform_code"]):
         return RAS_TO_LPS @ header.get_sform()
+    header = header.copy()
+    header["pixdim"][1:4] = [mm or 1 for mm in header["pixdim"][1:4]]
     if header["qform_code"]:
         return RAS_TO_LPS @ header.get_qform()
-    return np.diag([*(mm or 1.0 for mm in header["pixdim"][1:4].tolist()), 1])
+    return np.diag([*header["pixdim"][1:4].tolist(), 1.0])
 
 
 def write_nifti(volume: Volume, path: Path) -> None:

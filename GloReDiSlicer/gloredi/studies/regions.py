@@ -1,5 +1,6 @@
 """Figures inside segments. NumPy only, so Slicer can import it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ from gloredi.hounsfield import AIR_HU
 from gloredi.report import Report, Result, Table, titles
 from gloredi.volume import Volume
 
-MAX_LABELS = 4096
+MAX_LABELS = 2**16
 
 
 def region_figures(
@@ -29,6 +30,17 @@ def region_figures(
     return rows
 
 
+def unmeasured(
+    rows: Iterable[dict[str, Any]], label_maps: Iterable[tuple[Volume, Mapping[int, str]]]
+) -> list[str]:
+    """The segments and labels that got no row, since they are empty or lie outside the result."""
+    wanted: Counter[str] = Counter()
+    for labels, names in label_maps:
+        present = {int(label) for plane in labels.voxels for label in np.unique(plane)} - {0}
+        wanted.update(names.get(label, str(label)) for label in sorted({*present, *names}))
+    return list(wanted - Counter(row["region"] for row in rows if row["image"] == "reference"))
+
+
 def _rows(result: Result, labels: Volume, names: Mapping[int, str]) -> list[dict[str, Any]]:
     reference = result.reference
     if reference is None:
@@ -38,20 +50,21 @@ def _rows(result: Result, labels: Volume, names: Mapping[int, str]) -> list[dict
             f"A label map holds whole numbers from 0 to {MAX_LABELS - 1}; this does not."
         )
     volumes = result.volumes()
-    counts = np.zeros(MAX_LABELS, np.int64)
-    sums = {image: np.zeros((3, MAX_LABELS)) for image in volumes}
+    length = int(labels.voxels.max()) + 1
+    counts = np.zeros(length, np.int64)
+    sums = {image: np.zeros((3, length)) for image in volumes}
     rows, columns = np.ogrid[: reference.voxels.shape[1], : reference.voxels.shape[2]]
     plane = columns[..., None] * reference.affine[:3, 0] + rows[..., None] * reference.affine[:3, 1]
     for k, origin in enumerate(reference.slice_origins()):
         found = _labels_at(labels, plane + origin)
         inside = found > 0
         found = found[inside]
-        counts += np.bincount(found, minlength=MAX_LABELS)
+        counts += np.bincount(found, minlength=length)
         truth = np.maximum(reference.voxels[k][inside].astype(float), AIR_HU)
         for image, volume in volumes.items():
             hu = truth if volume is reference else volume.voxels[k][inside].astype(float)
             for total, values in zip(sums[image], (hu, hu**2, (hu - truth) ** 2), strict=True):
-                total += np.bincount(found, values, MAX_LABELS)
+                total += np.bincount(found, values, length)
     table = []
     for label in np.flatnonzero(counts).tolist():
         for image in volumes:

@@ -54,7 +54,7 @@ def test_several_series_are_listed_to_choose_from(tmp_path):
     write_series(tmp_path, small_ct(2), prefix="a", SeriesInstanceUID="1.2.3")
     write_series(tmp_path, small_ct(3), prefix="b", SeriesInstanceUID="1.2.4")
     for wrong in (None, "9.9"):
-        with pytest.raises(GloReDiError, match=r"--series:\n  1.2.3 .*\n  1.2.4 .*3 of 64x64"):
+        with pytest.raises(GloReDiError, match=r"choose one:\n  1.2.3 .*\n  1.2.4 .*3 of 64x64"):
             read_volume(tmp_path, wrong)
     assert len(read_volume(tmp_path, "1.2.4").voxels) == 3
 
@@ -67,9 +67,17 @@ def test_phases_of_one_series_are_never_interleaved(tmp_path):
             prefix=f"p{phase}-",
             SeriesInstanceUID="1.2",
             AcquisitionNumber=phase,
+            FrameOfReferenceUID="1.3",
         )
     assert np.array_equal(read_volume(tmp_path, "1.2#2").voxels, small_ct(seed=2).voxels)
-    write_series(tmp_path, small_ct(), prefix="again", SeriesInstanceUID="1.2", AcquisitionNumber=2)
+    write_series(
+        tmp_path,
+        small_ct(),
+        prefix="again",
+        SeriesInstanceUID="1.2",
+        AcquisitionNumber=2,
+        FrameOfReferenceUID="1.3",
+    )
     with pytest.raises(GloReDiError, match="several images at one position"):
         read_volume(tmp_path, "1.2#2")
 

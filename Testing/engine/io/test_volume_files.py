@@ -128,10 +128,9 @@ def test_nifti_lies_where_itk_puts_it(tmp_path, qform, sform):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
-def test_a_name_that_is_not_text_is_refused(tmp_path):
+def test_a_name_that_is_not_text_is_read(tmp_path):
     path = save(small_ct(), tmp_path / "ct.nrrd").rename(tmp_path / os.fsdecode(b"M\xfcller.nrrd"))
-    with pytest.raises(GloReDiError, match="not valid UTF-8"):
-        read_volume(path)
+    assert_same(read_volume(path), small_ct())
 
 
 def test_folders_of_phases_or_purposes_are_not_patients(tmp_path):

@@ -1,0 +1,70 @@
+"""Which of the stacks that a survey found is the scan, and what that leaves out."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gloredi.errors import GloReDiError
+from gloredi.io.dicom_series import Survey
+from gloredi.io.dicom_stacks import Series
+from gloredi.settings import SERIES
+
+
+def main_stacks(series: list[Series]) -> list[Series]:
+    """Beside a real stack, a patient's images of one position are previews or bolus tracking."""
+    scanned = {one.patient for one in series if len(one.places) > 1}
+    return [one for one in series if len(one.places) > 1 or one.patient not in scanned]
+
+
+def choose(found: Survey, uid: str | None, place: Path) -> Series:
+    candidates = main_stacks(found.series)
+    if uid is not None:
+        parts = [part for one in found.series for part in one.parts if part.uid == uid]
+        candidates = [one for one in found.series if uid in (one.uid, one.uid.partition("#")[0])]
+        candidates = main_stacks(candidates) or parts
+    if len(candidates) == 1:
+        chosen = candidates[0]
+        if chosen.doubt and uid != chosen.uid:
+            raise GloReDiError(
+                f"{chosen.doubt} Export the series again, or use {SERIES.mention(chosen.uid)} to "
+                "go without that slice."
+            )
+        return checked(found, replace(chosen, doubt=None))
+    if found.series:
+        problem = "several CT series" if candidates else f"no CT series {uid}"
+        listing = "".join(f"\n  {one}" for one in candidates or found.series)
+        raise GloReDiError(
+            f"{place} holds {problem}. Use {SERIES.mention()} to choose one:{listing}"
+        )
+    found.check_whole(None)
+    if found.other_modalities:
+        modalities = ", ".join(sorted(found.other_modalities))
+        raise GloReDiError(f"{place} holds DICOM of the modality {modalities}, but no CT slices.")
+    for file, fault in found.strangers.items():
+        raise GloReDiError(f"{place} holds no CT slices, and {file} {fault}.")
+    raise GloReDiError(
+        f"{place} holds no CT slices. Give a NRRD, NIfTI or MetaImage file, or CT in DICOM that "
+        "is more than a localizer."
+    )
+
+
+def checked(found: Survey, series: Series) -> Series:
+    """Refused if it may lack a slice, and else with notes on all that was passed over."""
+    found.check_whole(series)
+    if series.doubt:
+        raise GloReDiError(f"{series.doubt} Export the series again, or remove that file.")
+    main = {id(one) for one in main_stacks(found.series)}
+    lone = [one for one in found.series if id(one) not in main and one.uid != series.uid]
+    uids = {frame.source.uid for frame in series.frames} - {""}
+    counts = {
+        "CT images that are part of no stack, such as previews or bolus tracking": sum(
+            len(one.frames) for one in lone if one.patient == series.patient
+        ),
+        "images of this series that are no CT slices, such as localizers": sum(
+            found.passed_over[uid] for uid in uids
+        ),
+        "files that cannot be read as DICOM": len(found.strangers),
+    }
+    notes = [f"Left out {what}: {count}." for what, count in counts.items() if count]
+    if series.parts and series.parts[0].uid:
+        notes.append(f"For one pass alone, add #1 to #{len(series.parts)} to the series' UID.")
+    return replace(series, notes=(*series.notes, *notes))
