@@ -25,6 +25,8 @@ class Findings:
     summary: str = ""
     left_out: Sequence[str] = ()
     """A line for each scan that could not be used. Names stay out of the record."""
+    tables: dict[str, Table] = field(default_factory=dict)
+    """Those that the study's `tables` names."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Study(Generic[P]):
     """What `run` gets first: a `Volume`, or the path of a tree of scans."""
     unused: tuple[str, ...] = ()
     """Settings that it has no use for."""
+    tables: tuple[str, ...] = ()
+    """The names of the further tables that it gives."""
 
     @property
     def settings(self) -> list[str]:

@@ -1,22 +1,30 @@
 """Running any study, and recording what it ran on."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gloredi.hounsfield import check_values
 from gloredi.options import Choice
 from gloredi.progress import Progress, silent
+from gloredi.report import Table
 from gloredi.studies.catalogue import STUDIES
 from gloredi.volume import Volume
 
 
-class StudyResult(NamedTuple):
+@dataclass(frozen=True)
+class StudyResult:
     record: dict[str, Any]
     """The provenance, the `parameters`, the `table`, the `summary` and the study's own keys."""
     picture: bytes
     """A PNG file's content, if the study draws one."""
     left_out: Sequence[str]
+    tables: dict[str, Table]
+    """Further tables by name. They may name scans, which the record never does."""
+
+    def __iter__(self) -> Any:
+        return iter((self.record, self.picture, self.left_out))
 
 
 def run_study(
@@ -46,4 +54,4 @@ def run_study(
         "summary": findings.summary,
         "table": findings.table,
     }
-    return StudyResult(record, findings.picture, findings.left_out)
+    return StudyResult(record, findings.picture, findings.left_out, findings.tables)
