@@ -39,7 +39,7 @@ def test_a_bad_case_is_recorded_and_the_rest_go_on(cli, cases, tmp_path):
 
 
 def test_the_model_is_loaded_once(cli, cases, tmp_path):
-    from gloredi.pipeline.engine import _placed_model
+    from gloredi.methods.loading import _placed_model
 
     _placed_model.cache_clear()
     cli("batch", cases, "-o", tmp_path / "out", "--views", 18, 36)
@@ -47,9 +47,9 @@ def test_the_model_is_loaded_once(cli, cases, tmp_path):
 
 
 KILL_IN_SECOND_CASE = """
-import os, gloredi.io.comparison as picture
-save, calls = picture.save_comparison, []
-picture.save_comparison = lambda *a: os._exit(9) if calls else calls.append(save(*a))
+import os, gloredi.io.results as picture
+save, calls = picture.comparison_png, []
+picture.comparison_png = lambda *a: os._exit(9) if calls else calls.append(1) or save(*a)
 """
 
 

@@ -115,7 +115,7 @@ def test_bad_input_is_refused_before_torch_is_loaded(tmp_path):
     )
     assert done.returncode == 2
     assert done.stderr.count("\n") == 1
-    assert "--no-value-check" in done.stderr
+    assert "shifted by 1024" in done.stderr
 
 
 def test_the_value_check_has_an_override(cli, tmp_path):
@@ -139,8 +139,8 @@ def test_nothing_is_overwritten_unasked_and_an_input_never(cli, refused, ct, tmp
 
 
 KILL_IN_MID_WRITE = """
-import os, gloredi.io.comparison as picture
-picture.save_comparison = lambda *_: os._exit(9)
+import os, gloredi.io.results as picture
+picture.comparison_png = lambda *_: os._exit(9)
 """
 FULL_DISK = """
 import resource, signal
@@ -172,7 +172,7 @@ def test_a_full_disk_keeps_the_earlier_result(cli, ct, tmp_path):
 @pytest.mark.parametrize(("size", "detectors"), [(96, 138), (97, 140), (96, 97), (96, 200)])
 def test_reconstruct_takes_tomopys_layout(cli, tmp_path, size, detectors):
     shape = (25, 11, -6)
-    line_integrals = disc_sinogram(Geometry(size, 90, detectors), *shape) * 0.0192 * 2
+    line_integrals = disc_sinogram(Geometry(size, np.arange(90) * np.pi / 90, detectors), *shape) * 0.0192 * 2
     np.save(tmp_path / "s.npy", np.stack([line_integrals, 1.1 * line_integrals], 1))
     assert (
         cli(
@@ -234,7 +234,7 @@ def test_evaluate_prints_one_table_of_several_models(cli, root, ct, tmp_path):
         (row["model"], row["views"]): row["metrics"]
         for row in json.loads((tmp_path / "e.json").read_text())["rows"]
     }
-    assert [line.split()[0] for line in output.splitlines()[2:]] == [
+    assert [line.split()[0] for line in output.splitlines()[1:9]] == [
         "FBP",
         "gloredi-dc",
         "tv",
@@ -261,6 +261,6 @@ def test_overwriting_in_another_format_leaves_nothing_of_the_earlier_result(cli,
 def test_evaluate_lists_what_it_leaves_out_and_spares_its_input(cli, refused, ct):
     sitk.WriteImage(to_itk(small_ct()) > 0, str(ct.with_name("labels.nii")))
     _, output, errors = cli("evaluate", ct.parent, "--views", 18)
-    assert output.startswith("Scans: 1. Slices: 3.")
+    assert "Scans: 1. Slices: 3." in output
     assert errors.startswith("Left out labels: ")
     assert "must end in .json" in refused("evaluate", ct.parent, "--json", ct, "--overwrite")

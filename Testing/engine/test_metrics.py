@@ -13,7 +13,9 @@ from support.phantoms import sample_hu
 def test_figures_match_scikit_image(window, low, high):
     reference = sample_hu()[200:301, 100:250].astype(np.float32)
     image = reference + np.random.default_rng(0).normal(0, 40, reference.shape).astype(np.float32)
-    ours = measure(torch.from_numpy(reference)[None], [torch.from_numpy(image)[None]])[0][window]
+    ours = measure(torch.from_numpy(reference)[None], {"a": torch.from_numpy(image)[None]})["a"][
+        window
+    ]
     a, b = ((hu.clip(low, high).astype(float) - low) / (high - low) for hu in (reference, image))
     assert ours["psnr_db"] == pytest.approx([peak_signal_noise_ratio(a, b, data_range=1)], abs=1e-3)
     assert ours["rmse_hu"] == pytest.approx(
@@ -28,4 +30,4 @@ def test_figures_match_scikit_image(window, low, high):
 
 def test_a_perfect_slice_has_finite_figures():
     air = torch.full((1, 8, 8), -1000.0)
-    assert measure(air, [air])[0]["wide"]["psnr_db"] == [100]
+    assert measure(air, {"a": air})["a"]["wide"]["psnr_db"] == [100]

@@ -10,7 +10,7 @@ from gloredi.cli import options as shared
 from gloredi.cli import sinograms
 from gloredi.cli.terminal import deliver, is_first_rank, progress_bar
 from gloredi.hounsfield import check_values
-from gloredi.io.results import check_result_folder, format_for
+from gloredi.io.results import claimed_result, format_for
 from gloredi.io.volumes import SAMPLE, read_volume
 from gloredi.report import REFERENCE, method_names
 from gloredi.settings import FORMAT, VIEW_COUNTS, Settings
@@ -56,14 +56,13 @@ def run(options: Namespace) -> None:
     check_values(volume, settings.check_values)
     format = format_for(volume, options.format)
     inputs = [options.input, volume.dicom_file]
-    check_result_folder(
-        options.output, format, options.overwrite, inputs, [REFERENCE, *method_names(settings)]
-    )
-    from gloredi.pipeline import process
+    images = [REFERENCE, *method_names(settings)]
+    with claimed_result(options.output, format, options.overwrite, inputs, images):
+        from gloredi.pipeline import process
 
-    with progress_bar() as progress:
-        result = process(volume, settings, progress)
-    deliver(result, options, format)
+        with progress_bar() as progress:
+            result = process(volume, settings, progress)
+        deliver(result, options, format)
     if options.format is None and format == "dicom":
         print(
             "The slices are unevenly spaced, so the volumes are DICOM, which keeps their positions."

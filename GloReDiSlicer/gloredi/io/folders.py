@@ -4,13 +4,17 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from gloredi.errors import GloReDiError
-from gloredi.runtime.files import writing
+from gloredi.runtime.files import files_in, flush_to_disk, partial_name, partials_of, writing
+from gloredi.runtime.locks import beside_folder, sole_writer
 from gloredi.settings import OVERWRITE
+
+_PLAN, _OLD = ".swap.json", ".old"
+"""In a stage, during a swap: the names that move in, and what they replace."""
 
 
 def check_destination(
@@ -20,11 +24,11 @@ def check_destination(
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise GloReDiError(f"{nearest} is not a folder that can be written to. Choose another.")
-    sources = [path.resolve() for path in inputs if path is not None]
+    sources = [Path(os.path.realpath(path)) for path in inputs if path is not None]
     for target in (folder / name for name in names):
         if not os.path.lexists(target):
             continue
-        if any(source.is_relative_to(target.resolve()) for source in sources):
+        if any(source.is_relative_to(os.path.realpath(target)) for source in sources):
             raise GloReDiError(
                 f"{target} is an input, and is never overwritten. Choose another folder."
             )
@@ -35,30 +39,94 @@ def check_destination(
 
 
 @contextmanager
+def claimed(
+    folder: Path, names: Sequence[str], overwrite: bool, inputs: Iterable[Path | None] = ()
+) -> Iterator[None]:
+    """Holds a set of outputs for this run, from before its work until they are written.
+
+    A set is known by its last name, so that different sets can share a folder. What a killed run
+    left of it is tidied up first.
+    """
+    check_destination(folder, [], overwrite)
+    with sole_writer(folder / names[-1]):
+        with writing(folder):
+            last = folder.resolve() / names[-1]
+            for stage in (*partials_of(last), *partials_of(beside_folder(last))):
+                discard_stage(stage)
+        check_destination(folder, names, overwrite, inputs)
+        yield
+
+
+@contextmanager
 def staged(folder: Path, names: Sequence[str], outdated: Sequence[str] = ()) -> Iterator[Path]:
     """A hidden folder in which to write `names`, which move into `folder` once all are whole.
 
-    A new folder appears in one step. In an existing one the last name marks a finished set: it is
-    removed first and moved last. The `outdated` names go with the old set.
+    A new folder appears in one step. In an existing one, the `outdated` names go with the old set.
     """
-    folder = folder.absolute()
-    is_new = not folder.exists()
-    stage = folder.with_name(f".partial-{folder.name}") if is_new else folder / ".partial"
-    with writing(folder):
-        shutil.rmtree(stage, ignore_errors=True)  # left by a run that was killed
-        stage.mkdir(parents=True)
+    with claimed(folder, names, overwrite=True), writing(folder):
+        folder = folder.resolve()
+        last = folder / names[-1]
+        stage = partial_name(last if folder.exists() else beside_folder(last))
         try:
+            stage.mkdir()
             yield stage
-            if is_new:
-                stage.rename(folder)
-                return
-            for name in [*reversed(names), *outdated]:
-                if os.path.lexists(folder / name):
-                    (folder / name).rename(stage / f"old-{name}")
-            for name in names:
-                (stage / name).rename(folder / name)
+            if stage.parent != folder:
+                with suppress(OSError):  # another set may have made the folder since
+                    if not folder.exists():
+                        stage.rename(folder)
+                        return
+                folder.mkdir(exist_ok=True)
+                stage = stage.rename(partial_name(last))
+            swap_in(stage, names, outdated)
         finally:
-            shutil.rmtree(stage, ignore_errors=True)
+            discard_stage(stage)
+
+
+def swap_in(stage: Path, names: Sequence[str], outdated: Sequence[str] = ()) -> None:
+    """Moves `names` up from `stage` into the folder that holds it. `undo_swap` follows a failure.
+
+    The last name marks a finished set: it leaves first and arrives last. Old and new files are
+    never there together.
+    """
+    folder = stage.parent
+    old = [n for n in dict.fromkeys([*reversed(names), *outdated]) if os.path.lexists(folder / n)]
+    if old:  # or a power cut could take both sets
+        for file in files_in(stage):
+            flush_to_disk(file)
+    write_json(stage / _PLAN, list(names))
+    (stage / _OLD).mkdir()
+    for name in old:
+        (folder / name).rename(stage / _OLD / name)
+    for name in names:
+        (stage / name).rename(folder / name)
+
+
+def undo_swap(stage: Path) -> None:
+    """Puts both sets back if their swap was cut short. It may itself be cut short and run again."""
+    folder, old = stage.parent, stage / _OLD
+    if old.is_dir() and (stage / _PLAN).exists():
+        names = json.loads((stage / _PLAN).read_bytes())
+        if (stage / names[-1]).exists():
+            for name in names:
+                if not (stage / name).exists() and (folder / name).exists():
+                    (folder / name).rename(stage / name)
+            for path in sorted(old.iterdir(), key=lambda path: path.name == names[-1]):
+                path.rename(folder / path.name)
+        (stage / _PLAN).unlink()
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def discard_stage(stage: Path) -> None:
+    undo_swap(stage)
+    shutil.rmtree(stage, ignore_errors=True)
+
+
+def restore(folder: Path, last_name: str) -> None:
+    """For readers: brings back a set whose replacement was killed in mid swap."""
+    last = folder / last_name
+    if not last.exists() and any((stage / _OLD).exists() for stage in partials_of(last)):
+        with claimed(folder, [last_name], overwrite=True):
+            pass
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,12 +1,13 @@
 """A result on disk: its volumes, `comparison.png` and `report.json`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gloredi.errors import GloReDiError
 from gloredi.io.comparison import comparison_png
-from gloredi.io.folders import check_destination, staged, write_json
+from gloredi.io.folders import check_destination, claimed, staged, write_json
 from gloredi.io.volumes import read_volume
 from gloredi.report import REFERENCE, Report, Result, stored_report, titles
 from gloredi.settings import FORMAT, FORMATS
@@ -54,6 +55,20 @@ def check_result_folder(
     check_destination(folder, [*_names(format, images), *earlier_files(folder)], overwrite, inputs)
 
 
+@contextmanager
+def claimed_result(
+    folder: Path,
+    format: str,
+    overwrite: bool,
+    inputs: Iterable[Path | None],
+    images: Iterable[str],
+) -> Iterator[None]:
+    """Holds `folder` for one result, from before its work until it is written."""
+    with claimed(folder, [REPORT], overwrite=True):
+        check_result_folder(folder, format, overwrite, inputs, images)
+        yield
+
+
 def write_result(
     result: Result,
     folder: str | Path,
@@ -64,10 +79,12 @@ def write_result(
     """Returns the names of what it wrote. An earlier result there goes whole, in any format."""
     folder, format = Path(folder), format_for(result.fbp, format)
     volumes = result.volumes()
-    check_result_folder(folder, format, overwrite, [result.fbp.dicom_file], volumes)
     names = [name for name in _names(format, volumes) if picture or name != PICTURE]
     files = dict(zip(volumes, names, strict=False))
-    with staged(folder, names, earlier_files(folder)) as stage:
+    with (
+        claimed_result(folder, format, overwrite, [result.fbp.dicom_file], volumes),
+        staged(folder, names, earlier_files(folder)) as stage,
+    ):
         _write_volumes(result, {image: stage / name for image, name in files.items()}, format)
         if picture:
             (stage / PICTURE).write_bytes(comparison_png(result))

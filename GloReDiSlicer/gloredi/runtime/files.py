@@ -1,8 +1,10 @@
 """Writing files so that they appear whole or not at all."""
 
+import glob
 import os
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gloredi.errors import GloReDiError
@@ -21,16 +23,39 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def partial_name(path: Path) -> Path:
+    """A hidden name beside `path`, which no other writer shares."""
+    return path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+
+
+def partials_of(path: Path) -> list[Path]:
+    """What writers of `path` have left under a `partial_name`."""
+    return list(path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name)}"))
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def files_in(path: Path) -> list[Path]:
+    """A file itself, or those of a folder in name order, but for hidden ones."""
+    found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
+    return [one for one in found if not one.is_dir()]
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """A temporary name to write to, which replaces `path` once the block has succeeded."""
-    partial = path.with_name(f".partial-{path.name}")
+    partial = partial_name(path)
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        for left in partials_of(path):  # by a run that was killed
+            with suppress(OSError):
+                left.unlink()
         try:
             yield partial
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
+            flush_to_disk(partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
