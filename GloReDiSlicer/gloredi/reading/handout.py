@@ -1,0 +1,111 @@
+"""The folder that readers get: coded images, the questions, and a place for the answers."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+
+from gloredi.errors import GloReDiError
+from gloredi.reading.formats import chance, content_of, parsed
+
+MANIFEST, QUESTIONS, IMAGES, ANSWERS = "reading.json", "questions.txt", "images", "answers"
+VOXEL = np.dtype("<i2")
+_PIECE_BYTES = 2**22
+_JITTER = 0.25
+"""In rounds. It keeps about half of the other patients between two images of one."""
+
+
+class CodedImage(TypedDict):
+    shape: list[int]
+    spacing_mm: list[float]
+    """Between slices, rows and columns."""
+    crc32: int
+    """Of its voxels, with which its file ends."""
+
+
+def image_file(folder: Path, code: str) -> Path:
+    return folder / IMAGES / f"{code}.nrrd"
+
+
+@dataclass(frozen=True)
+class Handout:
+    folder: Path
+    study: str
+    window: str
+    images: dict[str, CodedImage]
+    groups: list[list[list[str]]]
+    """The codes by patient, by case and by round."""
+
+    @classmethod
+    def open(cls, folder: Path) -> "Handout":
+        if not (folder / MANIFEST).is_file():
+            raise GloReDiError(
+                f"{folder} holds no study to read. Choose the folder that has {MANIFEST} in it."
+            )
+        found = parsed(content_of(folder / MANIFEST), "study", folder / MANIFEST)
+        return cls(folder, found["study"], found["window"], found["images"], found["groups"])
+
+    def order_for(self, reader: str) -> list[str]:
+        """Rounds in an order of the reader's own, each of which shows every case once.
+
+        The patients take turns, which are blurred so that nobody can tell who comes next.
+        """
+
+        def draw(what: object) -> float:
+            return chance(self.study, reader, what)
+
+        rounds = sorted(range(len(self.groups[0][0])), key=draw)
+        times = {}
+        for turn, cases in enumerate(sorted(self.groups, key=draw)):
+            codes = [case[one] for one in rounds for case in sorted(cases, key=draw)]
+            for count, code in enumerate(codes):
+                times[code] = (count + turn / len(self.groups) + _JITTER * draw(code)) / len(codes)
+        return sorted(times, key=times.__getitem__)
+
+
+class Loading:
+    """An image's voxels, which can be fetched a piece at a time while a reader is busy."""
+
+    def __init__(self, handout: Handout, code: str) -> None:
+        self.code, self._image = code, handout.images[code]
+        self._path = image_file(handout.folder, code)
+        self._pieces = self._read()
+        self._is_whole = False
+
+    @cached_property
+    def _voxels(self) -> np.ndarray:
+        return np.empty(self._image["shape"], VOXEL)
+
+    def _read(self) -> Iterator[bool]:
+        target, crc = self._voxels.reshape(-1).view(np.uint8), 0
+        try:
+            with self._path.open("rb") as file:
+                file.seek(-len(target), 2)
+                for start in range(0, len(target), _PIECE_BYTES):
+                    piece = target[start : start + _PIECE_BYTES].data
+                    file.readinto(piece)
+                    crc = zlib.crc32(piece, crc)
+                    yield True
+        except OSError:
+            return
+        self._is_whole = crc == self._image["crc32"]
+
+    def step(self) -> bool:
+        """Fetch a piece. False once there is nothing left to fetch."""
+        return next(self._pieces, False)
+
+    def voxels(self) -> np.ndarray:
+        """Slices from feet to head, rows towards the back, columns towards the left."""
+        while self.step():
+            pass
+        if not self._is_whole:
+            self._pieces = self._read()  # the next call tries again
+            raise GloReDiError(
+                f"{self._path} is missing, incomplete or changed. Check that its drive is "
+                "connected, or copy it again from the organiser."
+            )
+        return self._voxels
