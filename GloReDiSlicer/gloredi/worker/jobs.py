@@ -24,9 +24,10 @@ def study(name: str, subject: Json | str, options: Json, folder: str, progress: 
     from gloredi.studies.running import run_study
 
     taken = subject if isinstance(subject, str) else take_volume(**subject)
-    record, picture, left_out = run_study(name, taken, progress, **options)
-    Path(folder, PICTURE).write_bytes(picture)
-    return {"record": record, "left_out": left_out}
+    options = {k: take_volume(**v) if isinstance(v, dict) else v for k, v in options.items()}
+    result = run_study(name, taken, progress, **options)
+    Path(folder, PICTURE).write_bytes(result.picture)
+    return {"record": result.record, "left_out": result.left_out, "tables": result.tables}
 
 
 def batch(
