@@ -1,14 +1,17 @@
 """One training iteration of GloReDi: the teacher's step, then the student's."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss, mse_loss
 
 from gloredi.ct.scan import Scan
 from gloredi.methods.networks.base import Network
-from gloredi.runtime.ranks import gathered, replicated
+from gloredi.runtime.ranks import gathered, own_rank, replicated
 from gloredi.training.batches import Batch
 from gloredi.training.losses import (
     band_vectors,
@@ -16,6 +19,7 @@ from gloredi.training.losses import (
     directional_loss,
     draft_loss,
     pixel_loss,
+    restoration_loss,
 )
 from gloredi.training.recipe import Recipe
 from gloredi.training.soap import Soap
@@ -27,10 +31,13 @@ class _Pair(nn.Module):
         self.encoder, self.decoder = encoder, decoder
 
     def forward(self, scan: Scan, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The pixel loss, the same with that of the drafts added, and the representation."""
+        """The pixel loss, the same with those of earlier stages added, and the representation."""
         encoding = self.encoder(scan)
         loss = pixel_loss(self.decoder(scan, encoding), target)
-        return loss, loss + draft_loss(encoding.drafts, target), _distilled_half(encoding.latent)
+        stages = draft_loss(encoding.drafts, target) + restoration_loss(
+            encoding.restoration, target
+        )
+        return loss, loss + stages, _distilled_half(encoding.latent)
 
 
 def _distilled_half(latent: Tensor) -> Tensor:
@@ -87,11 +94,20 @@ class Distiller:
     def step(self, batch: Batch, rate: float) -> float:
         """Returns the student's pixel loss."""
         guide = None
-        if self.teacher is not None and batch.teacher_scan is not None:
-            guide = self.teach(self.teacher, batch.teacher_scan, batch.target, rate)
-        loss, total, latent = self.student.run(batch.scan, batch.target)
+        with self._seeded(batch.target.device):
+            if self.teacher is not None and batch.teacher_scan is not None:
+                guide = self.teach(self.teacher, batch.teacher_scan, batch.target, rate)
+            loss, total, latent = self.student.run(batch.scan, batch.target)
         self.student.learn(total if guide is None else total + self._pull(latent, guide), rate)
         return loss.item()
+
+    @contextmanager
+    def _seeded(self, device: torch.device) -> Iterator[None]:
+        """Dropout depends only on the seed, the step and the rank, so a run resumes exactly."""
+        key = self._recipe.seed, int(self.student.optimiser.state["steps"]), own_rank()[0]
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            torch.manual_seed(int(np.random.default_rng(key).integers(2**31)))
+            yield
 
     def teach(self, teacher: _Learner, scan: Scan, target: Tensor, rate: float) -> Tensor:
         """The teacher's step. Returns its representation from before the step, saving a pass."""

@@ -1,4 +1,4 @@
-"""The pixel loss, and GloReDi's two distillation losses."""
+"""The pixel loss, the dual-domain networks' loss, and GloReDi's two distillation losses."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, leaky_relu, normalize
 
 from gloredi.ct.resample import resize
+from gloredi.methods.networks.base import Restoration
 
 TEMPERATURE = 0.07
 DRAFT_WEIGHT = 0.25
@@ -31,6 +32,18 @@ def draft_loss(drafts: Sequence[Tensor], target: Tensor) -> Tensor | float:
     targets = {size: resize(target, size, size) for size in {draft.shape[-1] for draft in drafts}}
     losses = [pixel_loss(draft, targets[draft.shape[-1]]) for draft in drafts]
     return DRAFT_WEIGHT * sum(losses) / max(len(losses), 1)
+
+
+def restoration_loss(restoration: Restoration | None, target: Tensor) -> Tensor | float:
+    """Of restored sinograms and of their FBP. As logarithms, each weighs as the final image does.
+
+    A ray's error counts as a density: that which gives it over the image's width.
+    """
+    if restoration is None:
+        return 0
+    difference = (restoration.sinograms - restoration.project(target)) / target.shape[-1]
+    sinogram_loss = (restoration.error(difference) + 0.002).log().mean()
+    return sinogram_loss + pixel_loss(restoration.image, target)
 
 
 def directional_loss(student: Tensor, teacher: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What the pipeline and the trainer need of any network."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,6 +12,18 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from gloredi.ct.scan import Scan
 
 
+class Restoration(NamedTuple):
+    """The sinograms that a dual-domain network made, and what training needs to judge them."""
+
+    sinograms: Tensor
+    image: Tensor
+    """Their FBP."""
+    project: Callable[[Tensor], Tensor]
+    """From the true densities to the sinograms that it should have made."""
+    error: Callable[[Tensor], Tensor]
+    """From the differences between those two to the architecture's own measure for each slice."""
+
+
 class Encoding(NamedTuple):
     """An encoder's output: the global representation, and whatever else its decoder reads."""
 
@@ -18,6 +31,7 @@ class Encoding(NamedTuple):
     context: Any = None
     drafts: tuple[Tensor, ...] = ()
     """Densities reached on the way, at any size. Training holds them to the target too."""
+    restoration: Restoration | None = None
 
 
 class Network(nn.Module):

@@ -42,7 +42,7 @@ class _Up(nn.Module):
         return from_network(scan, features)
 
 
-def _convolutions(*widths: int) -> nn.Sequential:
+def convolutions(*widths: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
         layers += [nn.Conv2d(inputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs), nn.ReLU()]
@@ -57,10 +57,10 @@ class FBPConvNet(Network):
         self.options = {}
         widths = [64, 128, 256, 512]
         self.encoder = _Down(
-            _convolutions(1, 64, 64, 64),
-            [nn.Sequential(nn.MaxPool2d(2), _convolutions(w, 2 * w, 2 * w)) for w in widths],
+            convolutions(1, 64, 64, 64),
+            [nn.Sequential(nn.MaxPool2d(2), convolutions(w, 2 * w, 2 * w)) for w in widths],
         )
-        merges = [_convolutions(2 * w, w, w) for w in reversed(widths)]
+        merges = [convolutions(2 * w, w, w) for w in reversed(widths)]
         merges[-1].append(nn.Conv2d(64, 1, 1))
         raises: list[nn.Module] = [
             nn.Sequential(nn.ConvTranspose2d(2 * w, w, 3, 2, 1, 1), nn.BatchNorm2d(w), nn.ReLU())

@@ -1,4 +1,4 @@
-"""The way into and out of a network that corrects the FBP image."""
+"""The way into and out of a network that corrects an image."""
 
 from torch import Tensor
 from torch.nn.functional import pad
@@ -6,12 +6,20 @@ from torch.nn.functional import pad
 from gloredi.ct.scan import Scan
 
 
+def padded(densities: Tensor, multiple: int) -> Tensor:
+    """Square images, centred on water and padded with air to a multiple of a network's stride."""
+    margin = -densities.shape[-1] % multiple
+    return pad(densities, (0, margin, 0, margin)) - 1
+
+
+def corrected(density: Tensor, change: Tensor) -> Tensor:
+    size = density.shape[-1]
+    return density + 0.25 * change[:, 0, :size, :size].float()
+
+
 def to_network(scan: Scan, multiple: int) -> Tensor:
-    """The FBP image, centred on water and padded with air to a multiple of the network's stride."""
-    margin = -scan.projector.geometry.size % multiple
-    return pad(scan.fbp, (0, margin, 0, margin))[:, None] - 1
+    return padded(scan.fbp[:, None], multiple)
 
 
 def from_network(scan: Scan, change: Tensor) -> Tensor:
-    size = scan.projector.geometry.size
-    return scan.fbp + 0.25 * change[:, 0, :size, :size].float()
+    return corrected(scan.fbp, change)
