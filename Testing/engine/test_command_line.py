@@ -172,7 +172,9 @@ def test_a_full_disk_keeps_the_earlier_result(cli, ct, tmp_path):
 @pytest.mark.parametrize(("size", "detectors"), [(96, 138), (97, 140), (96, 97), (96, 200)])
 def test_reconstruct_takes_tomopys_layout(cli, tmp_path, size, detectors):
     shape = (25, 11, -6)
-    line_integrals = disc_sinogram(Geometry(size, np.arange(90) * np.pi / 90, detectors), *shape) * 0.0192 * 2
+    line_integrals = (
+        disc_sinogram(Geometry(size, np.arange(90) * np.pi / 90, detectors), *shape) * 0.0192 * 2
+    )
     np.save(tmp_path / "s.npy", np.stack([line_integrals, 1.1 * line_integrals], 1))
     assert (
         cli(

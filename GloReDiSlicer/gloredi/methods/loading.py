@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
-from gloredi.methods.catalogue import methods, model_path
+from gloredi.methods.catalogue import find, model_path
 from gloredi.methods.model import Model, load_model
+from gloredi.methods.own import checksum_of, guarded, installed_method
 from gloredi.methods.protocol import Method
 from gloredi.options import short_name
 from gloredi.settings import Settings
@@ -24,8 +25,12 @@ class LoadedMethod:
 def load_method(name: Any, settings: Settings, device: torch.device) -> LoadedMethod:
     """Refuses a model that was not trained for these settings."""
     if callable(name):
-        return LoadedMethod(name, short_name(name))
-    entry = methods().get(name)
+        title = short_name(name)
+        return LoadedMethod(guarded(name, title), f"{title} (passed in Python)", checksum_of(name))
+    entry = find(name)
+    if entry is not None and entry.packages:
+        own = installed_method(entry)
+        return LoadedMethod(guarded(own, name), f"{name} ({entry.packages[0]})", checksum_of(own))
     if entry is not None and entry.trainable is None:
         return LoadedMethod(entry.make(**{k: getattr(settings, k) for k in entry.settings}), name)
     path = model_path(name)

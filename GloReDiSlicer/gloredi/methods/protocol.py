@@ -9,7 +9,10 @@ from gloredi.runtime.waves import Linked
 
 
 class Method(Protocol):
-    """It may have a `memory_factor`: the memory that a slice takes in it, over `gloredi-dc`'s."""
+    """It may have a `memory_factor`: the memory that a slice takes in it, over `gloredi-dc`'s.
+
+    It may say whether it is `thread_safe`. GloReDi's are, and a user's own is taken not to be.
+    """
 
     def __call__(self, scan: Scan, /) -> Tensor:
         """Density, which is 0 in air and 1 in water, as (slices, size, size)."""
