@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
@@ -14,7 +15,20 @@ from slicer.ScriptedLoadableModule import (
 
 from GloReDiSlicerLib.logic import Logic
 from GloReDiSlicerLib.panel.panel import Panel
-from GloReDiSlicerLib.scene.layout import registerLayout
+from GloReDiSlicerLib.scene.layout import layoutNode, registerLayouts, viewCount
+
+
+def _awaitComparison() -> None:
+    """A saved scene may open the comparison before the module ever is, and its views need the
+    module for their titles."""
+
+    def onLayout(*_args: Any) -> None:
+        if viewCount():
+            qt.QTimer.singleShot(0, lambda: slicer.util.getModuleLogic("GloReDiSlicer"))
+
+    registerLayouts()
+    if (node := layoutNode()) is not None:
+        node.AddObserver("ModifiedEvent", onLayout)
 
 
 class GloReDiSlicer(ScriptedLoadableModule):
@@ -33,8 +47,7 @@ class GloReDiSlicer(ScriptedLoadableModule):
             "and the training scans are from The Cancer Imaging Archive (CC BY 3.0 and 4.0) and "
             "the Visible Human Project, courtesy of the U.S. National Library of Medicine."
         )
-        # A saved scene may be opened in the comparison layout before the module ever is.
-        slicer.app.startupCompleted.connect(lambda *_args: registerLayout())
+        slicer.app.startupCompleted.connect(lambda *_args: _awaitComparison())
 
 
 class GloReDiSlicerLogic(Logic, ScriptedLoadableModuleLogic):
@@ -47,6 +60,8 @@ class GloReDiSlicerWidget(ScriptedLoadableModuleWidget):
         self.logic = GloReDiSlicerLogic()
         self.panel = Panel(self.logic)
         self.layout.addWidget(self.panel.widget)
+        if self.parent.property("isEntered"):  # after Reload, Slicer does not enter again
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()

@@ -82,6 +82,21 @@ def mainWindow() -> Any:
     return slicer.util.mainWindow()
 
 
+def sliceWidget(sliceNode: Any) -> Any:
+    """The widget of a slice view, with the view itself as `sliceView()`. None until it is shown."""
+    manager = slicer.app.layoutManager()
+    return manager.sliceWidget(sliceNode.GetLayoutName()) if manager else None
+
+
+def isAlive(widget: Any) -> bool:
+    """PythonQt's wrapper of an object that has been destroyed is false."""
+    return bool(widget)
+
+
+def sliceLogic(sliceNode: Any) -> Any:
+    return slicer.app.applicationLogic().GetSliceLogic(sliceNode)
+
+
 def section(title: str, collapsed: bool = True) -> Any:
     button = ctk.ctkCollapsibleButton()
     button.text = title
@@ -99,3 +114,10 @@ def nodeSelector(nodeTypes: list[str], onChange: Callable[[], None]) -> Any:
     selector.setMRMLScene(slicer.mrmlScene)
     selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda *_: onChange())
     return selector
+
+
+def hideNodes(selector: Any, nodes: list[Any]) -> None:
+    """Leave these out of a `nodeSelector`'s list."""
+    ids, model = tuple(node.GetID() for node in nodes), selector.sortFilterProxyModel()
+    if tuple(model.hiddenNodeIDs) != ids:
+        model.hiddenNodeIDs = ids

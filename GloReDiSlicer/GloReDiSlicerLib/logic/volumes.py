@@ -1,4 +1,4 @@
-"""Running a volume of the scene, and showing and exporting its result."""
+"""Running a volume of the scene, and exporting its result."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -17,7 +17,7 @@ from gloredi.settings import VIEW_COUNTS, Acquisition
 from gloredi.volume import Volume
 from gloredi.worker.exchange import put_stack, take
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, T, absolutePath, settingsOf
-from GloReDiSlicerLib.scene.resultNodes import ResultNodes, addResult, errorNodes
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes, addResult
 from GloReDiSlicerLib.scene.tableNodes import addTable
 from GloReDiSlicerLib.scene.volumeNodes import ctOf, forExport
 from GloReDiSlicerLib.worker.job import Job, blocking
@@ -36,7 +36,7 @@ class VolumeLogic(BaseLogic):
         node = slicer.util.loadVolume(str(SAMPLE), {"name": "GloReDi sample"})
         # Saving the scene would otherwise offer to write into the installed module.
         slicer.mrmlScene.RemoveNode(node.GetStorageNode())
-        self.parameters.setNode("input", node)
+        self.parameters.setInput(node)
         self.views.setWindow(self.parameters["window"])
         return node
 
@@ -45,12 +45,18 @@ class VolumeLogic(BaseLogic):
         volumeNode: Any,
         finish: Callable[[dict[str, Volume], Any], T],
         progress: Progress | None = None,
+        neighbours: int | None = None,
         **options: Any,
     ) -> Job[T]:
-        """Like `startProcess`, but the volumes and the report go to `finish`, not to the scene."""
+        """Like `startProcess`, but the volumes and the report go to `finish`, not to the scene.
+
+        With `neighbours` it is a preview: it sends no more than these on each side of its slices,
+        and gives way to other jobs.
+        """
         settings = settingsOf(options)
         volume = ctOf(volumeNode, settings.check_values)
-        stack = volume.stack(settings.slices, settings.margin)
+        margin = settings.margin if neighbours is None else min(settings.margin, neighbours)
+        stack = volume.stack(settings.slices, margin)
 
         def collect(reply: Json, folder: Path) -> T:
             volumes = {
@@ -62,7 +68,9 @@ class VolumeLogic(BaseLogic):
         def prepare(folder: Path) -> Json:
             return {"stack": put_stack(folder, stack), "settings": settings.options()}
 
-        return self._submit("process", prepare, collect, progress, volumeNode)
+        return self._submit(
+            "process", prepare, collect, progress, volumeNode, neighbours is not None
+        )
 
     def startProcess(
         self,
@@ -104,50 +112,7 @@ class VolumeLogic(BaseLogic):
             rows += [[node.GetName() if node else "", *row, message or ""] for row in own]
         return outcomes, addTable(_("GloReDi batch"), rows)
 
-    def result(self, studentNode: Any = None) -> ResultNodes | None:
-        """A student volume's result. By default the last shown, if it is of the panel's input."""
-        if studentNode is not None:
-            return ResultNodes.of(studentNode)
-        result = ResultNodes.of(self.parameters.node("result"))
-        fits = result and result.input is self.parameters.node("input") and result.isCurrent
-        return result if fits else None
-
-    def show(
-        self,
-        result: ResultNodes,
-        window: str | None = None,
-        errorMap: bool | None = None,
-        fade: int | None = None,
-    ) -> None:
-        """Compare a result in three linked views. `fade` lays 0 to 100% of FBP over the student."""
-        shown = result.volumes().gloredi
-        for name, value in (("errorMap", errorMap), ("fade", fade)):
-            if value is not None:
-                self.parameters[name] = value
-        self.parameters.setNode("result", result.gloredi)
-        self.parameters.setNode("input", result.input)
-        for name in self.parameters.options():  # or the preview would replace it at once
-            self.parameters[name] = result.settings[name]
-        self.views.open(result.reference)
-        if result.reference is result.input:
-            span = result.report["per_slice"]["slice"]
-            if self.views.sliceIndex(result.input) not in span:
-                self.views.lookAt(result.gloredi, shown.slice_count // 2)
-        self.refreshViews(result)
-        if window is not None:
-            self.views.setWindow(window)
-
-    def refreshViews(self, result: ResultNodes) -> None:
-        errors = errorNodes(result) if self.parameters["errorMap"] else None
-        for node in {result.reference, result.fbp, result.gloredi, *(errors or [])} - {
-            result.input
-        }:
-            node.SetAndObserveTransformNodeID(result.input.GetTransformNodeID())
-        self.views.show([result.reference, result.fbp, result.gloredi], errors)
-        self.views.showTable(result.table)
-        self.views.showChart(result.chart)
-
     def exportDicom(self, result: ResultNodes, folder: str | Path, overwrite: bool = False) -> None:
-        """Three new series in the source's study, as `gloredi run --format dicom` writes them."""
+        """New series in the source's study, as `gloredi run --format dicom` writes them."""
         volumes = result.volumes(partial(forExport, source=result.input))
         write_result(volumes, absolutePath(folder), "dicom", overwrite, picture=False)

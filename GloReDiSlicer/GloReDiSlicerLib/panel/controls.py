@@ -17,13 +17,34 @@ def named(widget: Any, name: str, tip: str) -> Any:
     return widget
 
 
+class Label(qt.QLabel):
+    """Wrapped text that gets its height. Slicer's sections do not pass a label's need for height
+    on to the panel, and would squeeze it or its neighbours."""
+
+    def say(self, text: str) -> None:
+        """Without text it is hidden."""
+        self.setText(text)
+        self.setVisible(bool(text))
+        self._fitHeight()
+
+    def resizeEvent(self, _event: Any) -> None:
+        self._fitHeight()
+
+    def _fitHeight(self) -> None:
+        if self.property("text"):
+            self.setMinimumHeight(0)  # which `heightForWidth` never goes below
+            self.setFixedHeight(self.heightForWidth(self.property("width")))
+
+
 def label(name: str = "", text: str = "") -> Any:
-    """Plain text only, since it may quote a volume's name or a path."""
-    widget = qt.QLabel(text)
+    """Plain text only, since it may quote a volume's name or a path. It never widens the panel."""
+    widget = Label()
     widget.setObjectName(name)
     widget.setTextFormat(qt.Qt.PlainText)
     widget.setWordWrap(True)
+    widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
     widget.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+    widget.setText(text)
     return widget
 
 
@@ -42,6 +63,7 @@ def spinBox(name: str, tip: str, low: int, high: int, suffix: str = "") -> Any:
     widget.setRange(low, high)
     widget.setSuffix(suffix)
     widget.setKeyboardTracking(False)
+    widget.setMinimumWidth(50)  # or it would ask for room for its largest value
     return widget
 
 
@@ -56,6 +78,16 @@ def choice(name: str, tip: str, items: Iterable[tuple[str, str]]) -> Any:
 
 def chosen(comboBox: Any) -> str:
     return comboBox.itemData(comboBox.property("currentIndex"))
+
+
+def setItems(comboBox: Any, items: list[tuple[str, str]], value: str) -> None:
+    """An unchanged list is left alone, since it may be open."""
+    rows = range(comboBox.property("count"))
+    if items != [(comboBox.itemText(number), comboBox.itemData(number)) for number in rows]:
+        comboBox.clear()
+        for title, data in items:
+            comboBox.addItem(title, data)
+    comboBox.setCurrentIndex(comboBox.findData(value))
 
 
 def row(*widgets: Any, stretched: int | None = None) -> Any:
@@ -90,6 +122,19 @@ def askPath(parent: Any, kind: str, title: str, pattern: str = "") -> str:
     path = dialog.selectedFiles()[0] if dialog.exec() else ""
     dialog.deleteLater()
     return path
+
+
+def askChoice(parent: Any, question: str, titles: list[str]) -> int:
+    """The number of the title that the user picks; raises `Cancelled` if none."""
+    dialog = qt.QInputDialog(parent)
+    dialog.setWindowTitle(_("GloReDi"))
+    dialog.setLabelText(question)
+    dialog.setComboBoxItems(titles)
+    title = dialog.textValue() if dialog.exec() else None
+    dialog.deleteLater()
+    if title is None:
+        raise Cancelled
+    return titles.index(title)
 
 
 def mayReplace(*paths: Path) -> bool:

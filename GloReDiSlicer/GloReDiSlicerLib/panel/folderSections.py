@@ -7,14 +7,15 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from gloredi.methods.catalogue import ARCHITECTURES
 from gloredi.settings import Settings
 from gloredi.training.recipe import DEFAULT_MINUTES, Recipe
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.logic import Study
 from GloReDiSlicerLib.panel import controls
+from GloReDiSlicerLib.panel.caseBrowser import CaseBrowser
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.runner import Feedback
-from GloReDiSlicerLib.panel.studyWindow import StudyWindow
 from GloReDiSlicerLib.worker.job import Job
 
 
@@ -23,9 +24,9 @@ def _leftOut(skipped: list[str]) -> list[str]:
 
 
 class BatchSection:
-    def __init__(self, context: Context, window: StudyWindow) -> None:
-        self._logic, _form, runner = context
-        self._feedback, self._window = Feedback("batch"), window
+    def __init__(self, context: Context) -> None:
+        self._logic, runner = context.logic, context.runner
+        self._feedback, self._window = Feedback("batch"), context.studyWindow
         self.widget = controls.named(desktop.section(_("Batch over a folder")), "batchSection", "")
         form = controls.form(self.widget)
         self._scans = controls.PathEdit(
@@ -47,7 +48,7 @@ class BatchSection:
         form.addRow(_("Results:"), self._output.widget)
         form.addRow(_("View counts:"), self._views)
         form.addRow(_("Format:"), self._format)
-        form.addRow("", self._overwrite)
+        form.addRow(self._overwrite)
         tip = _("Run every scan with the model and settings above. Finished cases are kept.")
         run = runner.button("batch", _("Run batch"), tip, self._feedback, self._start, self._report)
         tip = _(
@@ -62,6 +63,7 @@ class BatchSection:
             self._showEvaluation,
         )
         form.addRow(controls.row(run, compare))
+        self._browser = CaseBrowser(self._logic, form, self._output, self._feedback)
         self._feedback.addTo(form)
 
     def _options(self) -> dict[str, Any]:
@@ -84,7 +86,7 @@ class BatchSection:
         return self._logic.startEvaluate(
             self._scans.path,
             models=["tv", Settings.model, options.pop("model")],
-            **{k: v for k, v in options.items() if k != "also"},
+            **options,
         )
 
     def _showEvaluation(self, study: Study) -> None:
@@ -101,7 +103,7 @@ class BatchSection:
 
 class TrainingSection:
     def __init__(self, context: Context) -> None:
-        self._logic, _form, runner = context
+        self._logic, runner = context.logic, context.runner
         self._feedback = Feedback("train")
         self.widget = controls.named(
             desktop.section(_("Train on your own scans")), "trainingSection", ""
@@ -113,11 +115,8 @@ class TrainingSection:
         self._output = controls.PathEdit(
             "trainOutput", _("The model file to write"), "save", "*.safetensors"
         )
-        starts = [
-            (_("Fine-tune the model chosen above"), ""),
-            (_("A new gloredi-dc"), "gloredi-dc"),
-            (_("A new gloredi"), "gloredi"),
-        ]
+        starts = [(_("Fine-tune the model chosen above"), "")]
+        starts += [(_("A new {model}").format(model=name), name) for name in ARCHITECTURES]
         self._start = controls.choice("trainStart", _("Fine-tuning needs far less time."), starts)
         self._minutes = controls.named(qt.QDoubleSpinBox(), "trainMinutes", _("How long to train."))
         self._minutes.setRange(0.01, 100_000)
@@ -133,7 +132,7 @@ class TrainingSection:
         form.addRow(_("Model file:"), self._output.widget)
         form.addRow(_("Start from:"), self._start)
         form.addRow(_("Time:"), self._minutes)
-        form.addRow("", controls.row(self._distil, self._resume))
+        form.addRow(controls.row(self._distil, self._resume))
         tip = _("Some patients are held out, and the model that does best on them is kept.")
         form.addRow(
             runner.button(

@@ -1,10 +1,14 @@
 """Keeping widgets and the scene's parameter node in step."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+import slicer
 
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.panel.controls import chosen, named
+from GloReDiSlicerLib.scene.observers import Observers
 from GloReDiSlicerLib.scene.parameters import Parameters
 
 
@@ -16,6 +20,16 @@ class Form:
         self._loaders: list[Callable[[], None]] = []
         self.isPaused = True
         """While widgets are built or loaded, or a scene is swapped, their changes are not edits."""
+        # When its node is removed, a selector moves on to the next and reports that as a choice.
+        scene, self._observers, self._removals = slicer.mrmlScene, Observers(), 0
+        self._observers.add(scene, scene.NodeAboutToBeRemovedEvent, partial(self._count, 1), 1000)
+        self._observers.add(scene, scene.NodeRemovedEvent, partial(self._count, -1), -1000)
+
+    def _count(self, change: int) -> None:
+        self._removals += change
+
+    def cleanup(self) -> None:
+        self._observers.clear()
 
     def load(self) -> None:
         self.isPaused = True
@@ -61,6 +75,20 @@ class Form:
         self.bind(name, [widget.textChanged], lambda: widget.property("text"), widget.setText)
         return widget
 
+    def typed(
+        self, name: str, widget: Any, parse: Callable[[str], Any], spell: Callable[[Any], str]
+    ) -> Any:
+        """A line whose text counts once the user has finished it."""
+
+        def write(value: Any) -> None:
+            if not widget.isModified():
+                widget.setText(spell(value))
+
+        widget.editingFinished.connect(lambda *_args: widget.setModified(False))
+        self.bind(name, [widget.editingFinished], lambda: parse(widget.property("text")), write)
+        widget.setText(spell(self._parameters[name]))
+        return widget
+
     def choice(
         self,
         name: str,
@@ -79,12 +107,22 @@ class Form:
         self.bind(name, [widget.currentIndexChanged], lambda: parse(chosen(widget)), write)
         return widget
 
-    def node(self, role: str, nodeTypes: list[str], tip: str) -> Any:
+    def node(
+        self, role: str, nodeTypes: list[str], tip: str, hidden: Callable[[], list[Any]] = list
+    ) -> Any:
+        """`hidden` gives nodes that are not to be offered."""
+
         def edited() -> None:
-            if not self.isPaused and selector.currentNode() is not self._parameters.node(role):
+            isChoice = not self.isPaused and not self._removals
+            if isChoice and selector.currentNode() is not self._parameters.node(role):
                 self._parameters.setNode(role, selector.currentNode())
                 self._onEdit(role)
 
+        def load() -> None:
+            node, self._removals = self._parameters.node(role), 0
+            desktop.hideNodes(selector, [one for one in hidden() if one is not node])
+            selector.setCurrentNode(node)
+
         selector = named(desktop.nodeSelector(nodeTypes, edited), role, tip)
-        self.onLoad(lambda: selector.setCurrentNode(self._parameters.node(role)))
+        self.onLoad(load)
         return selector

@@ -6,7 +6,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from gloredi.errors import Cancelled, GloReDiError
+from gloredi.errors import Cancelled, GloReDiError, using
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.worker.job import Job
 
@@ -33,15 +33,15 @@ class Feedback:
         form.addRow(self.message)
 
     def say(self, text: str, isError: bool = False) -> None:
-        self.message.setText(text)
         self.message.setStyleSheet("color: #d9480f" if isError else "")
-        self.message.setVisible(bool(text))
+        self.message.say(text)
 
     def attempt(self, action: Callable[[], Any]) -> Any:
         """Returns what `action` does, or None after showing its refusal."""
         self.say("")
         try:
-            return action()
+            with using("panel"):
+                return action()
         except Cancelled:
             self.say(_("Cancelled."))
         except (GloReDiError, OSError, MemoryError) as error:
@@ -69,6 +69,8 @@ class Runner:
         """A button that starts a job, and turns into Cancel while it runs."""
 
         def begin() -> None:
+            if (typedIn := qt.QApplication.focusWidget()) is not None:
+                typedIn.clearFocus()  # on a Mac a button takes no focus, and so ends no typing
             self._enable()  # an installation handles events, and so further clicks
             try:
                 self._beforeStart()

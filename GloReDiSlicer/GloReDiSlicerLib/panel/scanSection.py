@@ -7,37 +7,47 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from gloredi.report import model_title
-from gloredi.settings import FULL_SCAN_VIEWS, MAX_VIEWS, USUAL_VIEWS
+from gloredi.methods.catalogue import methods
+from gloredi.report import FBP, model_title
+from gloredi.settings import FULL_SCAN_VIEWS, USUAL_VIEWS
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
+from GloReDiSlicerLib.panel.inputChoice import ourOutputs
+from GloReDiSlicerLib.panel.optionControls import optionControl
 from GloReDiSlicerLib.panel.runner import Feedback
+from GloReDiSlicerLib.scene.modelFiles import isMissing
+from GloReDiSlicerLib.scene.parameters import PANEL_OPTIONS
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 
 
+MAIN_OPTIONS = ("views", "model", "stagger")
+"""The others are under Scan settings."""
+
+
+def _fileTitle(path: str) -> str:
+    return model_title(path) + (_(" (file not found)") if isMissing(path) else "")
+
+
 class ScanSection:
-    def __init__(self, context: Context, onResult: Callable[[ResultNodes], None]) -> None:
-        logic, bound, runner = context
-        self._logic = logic
+    def __init__(
+        self, context: Context, onResult: Callable[[ResultNodes], None], onViews: Callable[[], None]
+    ) -> None:
+        """`onViews` follows a press on a view count, even on the one that is already chosen."""
+        logic, bound, runner = context.logic, context.form, context.runner
+        self._logic, self._onViews = logic, onViews
         self.feedback = Feedback("apply")
         self.widget = qt.QWidget()
         form = controls.form(self.widget)
         form.setContentsMargins(0, 0, 0, 0)
 
-        volume = bound.node(
-            "input", ["vtkMRMLScalarVolumeNode"], _("The CT volume to scan. It is never changed.")
-        )
+        tip = _("The CT volume to scan. It is never changed.")
+        volume = bound.node("input", ["vtkMRMLScalarVolumeNode"], tip, ourOutputs)
         sample = controls.button(
             "sample", _("Load sample"), _("Load one slice of an abdominal CT."), logic.loadSample
         )
         form.addRow(_("CT volume:"), controls.row(volume, sample, stretched=0))
 
-        views = bound.number(
-            "views",
-            controls.spinBox(
-                "views", _("The number of projections. Fewer mean less dose."), 2, MAX_VIEWS
-            ),
-        )
+        views = optionControl(bound, PANEL_OPTIONS["views"])
         self._usual = {}
         for count in USUAL_VIEWS:
             self._usual[count] = button = controls.named(
@@ -52,13 +62,10 @@ class ScanSection:
         self._dose = controls.label("dose")
         form.addRow("", self._dose)
 
-        models = [
-            (_("gloredi-dc (best, uses the sinogram)"), "gloredi-dc"),
-            (_("gloredi (the paper's network)"), "gloredi"),
-            (_("Total variation (no network)"), "tv"),
-        ]
+        entries = [entry for entry in methods().values() if entry.name != FBP]
+        models = [(f"{entry.name} ({_(entry.summary)})", entry.name) for entry in entries]
         self._model = bound.choice(
-            "model", controls.choice("model", _("What is compared with FBP."), models), model_title
+            "model", controls.choice("model", _("What is compared with FBP."), models), _fileTitle
         )
         browse = controls.button(
             "modelFile", _("Model file…"), _("Use a model that you trained."), self._browseModel
@@ -66,7 +73,8 @@ class ScanSection:
         form.addRow(_("Model:"), controls.row(self._model, browse, stretched=0))
 
         tip = _("Reconstruct the slice on screen whenever you scroll or change a setting.")
-        form.addRow("", bound.flag("preview", controls.checkBox("preview", _("Live preview"), tip)))
+        preview = bound.flag("preview", controls.checkBox("preview", _("Live preview"), tip))
+        form.addRow(controls.row(optionControl(bound, PANEL_OPTIONS["stagger"]), preview))
         apply = runner.button(
             "apply",
             _("Apply"),
@@ -86,16 +94,17 @@ class ScanSection:
         for count, button in self._usual.items():
             button.setChecked(count == views)
         text = _("{percent}% of the dose of a {full}-view scan")
-        self._dose.setText(
+        self._dose.say(
             text.format(percent=f"{100 * views / FULL_SCAN_VIEWS:.3g}", full=FULL_SCAN_VIEWS)
         )
 
     def _chooseViews(self, spinBox: Any, count: int, *_args: Any) -> None:
         spinBox.setValue(count)
+        self._onViews()
         self.refresh()
 
     def _browseModel(self) -> None:
         if path := controls.askPath(self.widget, "open", _("Choose a model file"), "*.safetensors"):
             if self._model.findData(path) < 0:
-                self._model.addItem(model_title(path), path)
+                self._model.addItem(_fileTitle(path), path)
             self._model.setCurrentIndex(self._model.findData(path))

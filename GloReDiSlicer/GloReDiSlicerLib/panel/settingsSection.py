@@ -10,52 +10,33 @@ from gloredi.settings import MAX_SLICES
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
+from GloReDiSlicerLib.panel.form import Form
+from GloReDiSlicerLib.panel.optionControls import addOptionRow
+from GloReDiSlicerLib.panel.scanSection import MAIN_OPTIONS
+from GloReDiSlicerLib.scene.parameters import PANEL_OPTIONS
 from GloReDiSlicerLib.scene.volumeNodes import volumeOf
 
 
 class SettingsSection:
     def __init__(self, context: Context, onWorkerChange: Callable[[], None]) -> None:
-        self._logic, bound, _runner = context
+        self._logic, bound = context.logic, context.form
         self._onWorkerChange = onWorkerChange
         self.widget = controls.named(desktop.section(_("Scan settings")), "settingsSection", "")
         form = controls.form(self.widget)
 
-        def addChoice(
-            title: str, name: str, tip: str, items: list[tuple[str, str]], **how: Any
-        ) -> None:
-            form.addRow(title, bound.choice(name, controls.choice(name, tip, items), **how))
+        self._controls = {}
+        for name, option in PANEL_OPTIONS.items():
+            if name == "slices":
+                self._addSlices(form, bound)
+            elif name not in MAIN_OPTIONS:
+                self._controls[name] = addOptionRow(form, bound, option)
+        tip = _("Another Python for the worker, such as a conda environment with TomoPy")
+        self._python = controls.PathEdit("workerPython", tip, "open", onChange=self._changePython)
+        self._python.edit.setPlaceholderText(_("Slicer's own"))
+        self._python.edit.setText(desktop.userSetting("WorkerPython"))
+        form.addRow(_("Worker's Python:"), self._python.widget)
 
-        geometries = [
-            (_("Parallel, 180°"), "parallel"),
-            (_("Fan, 360°"), "fan"),
-            (_("The paper's narrow fan, 360°"), "paper"),
-        ]
-        addChoice(_("Geometry:"), "geometry", _("The shape of the beam."), geometries)
-        tip = _("From the fan's source to the centre.")
-        self._source = bound.number(
-            "source_mm", controls.spinBox("source_mm", tip, 1, 100_000, _(" mm"))
-        )
-        form.addRow(_("Source distance:"), self._source)
-        doses = [
-            (_("No noise"), "none"),
-            *((f"{10**power:,}", repr(10.0**power)) for power in (7, 6, 5, 4)),
-        ]
-        addChoice(
-            _("Photons per ray:"),
-            "photons",
-            _("Fewer photons give more noise."),
-            doses,
-            parse=lambda text: None if text == "none" else float(text),
-            spell=lambda value: "none" if value is None else repr(float(value)),
-        )
-        form.addRow(
-            _("Seed:"),
-            bound.number(
-                "seed",
-                controls.spinBox("seed", _("The same seed gives the same noise."), 0, 2**31 - 1),
-            ),
-        )
-
+    def _addSlices(self, form: Any, bound: Form) -> None:
         self._allSlices = controls.checkBox(
             "allSlices", _("All"), _("Untick to run only a range of axial slices.")
         )
@@ -68,31 +49,8 @@ class SettingsSection:
         bound.bind("slices", signals, self._readSlices, self._writeSlices)
         form.addRow(_("Slices:"), controls.row(self._allSlices, *self._range))
 
-        automatic = (_("Automatic"), "auto")
-        addChoice(
-            _("Device:"),
-            "device",
-            _("Automatic takes CUDA if it works."),
-            [automatic, ("CPU", "cpu"), ("CUDA", "cuda")],
-        )
-        simulators = [automatic, ("TomoPy", "tomopy"), (_("Built-in"), "builtin")]
-        addChoice(_("Simulator:"), "simulator", _("Both give the same numbers."), simulators)
-        tip = _("Untick only for a volume in HU that is refused as something else.")
-        form.addRow(
-            "",
-            bound.flag(
-                "check_values",
-                controls.checkBox("check_values", _("Check that values are HU"), tip),
-            ),
-        )
-        tip = _("Another Python for the worker, such as a conda environment with TomoPy")
-        self._python = controls.PathEdit("workerPython", tip, "open", onChange=self._changePython)
-        self._python.edit.setPlaceholderText(_("Slicer's own"))
-        self._python.edit.setText(desktop.userSetting("WorkerPython"))
-        form.addRow(_("Worker's Python:"), self._python.widget)
-
     def refresh(self) -> None:
-        self._source.setEnabled(self._logic.parameters["geometry"] == "fan")
+        self._controls["source_mm"].setEnabled(self._logic.parameters["geometry"] == "fan")
         for box in self._range:
             box.setEnabled(not self._allSlices.isChecked())
 

@@ -1,6 +1,6 @@
 """Whether the worker can run, on what, and the offer to install what it lacks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from subprocess import CalledProcessError
 from typing import Any
 
@@ -39,15 +39,28 @@ class StatusSection:
         return self._status is not None and self._status["problem"] is None
 
     @property
+    def obstacle(self) -> str:
+        """Why there can be no preview yet, for the views to say; "" if there can."""
+        if self.isReady:
+            return ""
+        isAsking = self._job is not None and not self._job.isDone
+        return (
+            _("Starting the worker…")
+            if isAsking
+            else _("The worker cannot run. The panel says why.")
+        )
+
+    @property
     def _canInstall(self) -> bool:
         isOwn = self._logic.worker.python == desktop.ownPython()
         return isOwn and bool(self._status and self._status["missing"])
 
     def refresh(self) -> None:
         """Ask the worker in the background, which also warms it up."""
-        self._job = self._feedback.attempt(
-            lambda: self._logic.startStatus(**self._logic.parameters.options())
-        )
+        wanted = {
+            name: self._logic.parameters[name] for name in ("device", "simulator", "geometry")
+        }
+        self._job = self._feedback.attempt(lambda: self._logic.startStatus(**wanted))
         if self._job is not None:
             self._feedback.say(_("Starting the worker…"))
             self._job.onChange(self._follow)
@@ -80,10 +93,10 @@ class StatusSection:
         if self._job is not None:
             self._job.wait()
 
-    def showUsed(self, used: dict[str, Any]) -> None:
+    def showUsed(self, used: Mapping[str, Any]) -> None:
         """From the worker's status or a run's report."""
         simulator = "TomoPy" if used["simulator"] == "tomopy" else _("built-in")
-        text = _("Device: {device}\nSimulator: {simulator}")
+        text = _("Device: {device}. Simulator: {simulator}.")
         self._feedback.say(text.format(device=used["device"], simulator=simulator))
 
     def _follow(self, job: Job[dict[str, Any]]) -> None:

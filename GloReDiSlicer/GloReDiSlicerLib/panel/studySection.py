@@ -6,20 +6,21 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from gloredi.errors import GloReDiError
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.logic import Study
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.runner import Feedback
-from GloReDiSlicerLib.panel.studyWindow import StudyWindow
+from GloReDiSlicerLib.scene.parameters import declareParameters
 from GloReDiSlicerLib.worker.job import Job
+
+declareParameters(studyViews="18 36 72 144", lesionDiameter=12, lesionContrast=-50)
 
 
 class StudySection:
-    def __init__(self, context: Context, window: StudyWindow) -> None:
-        self._logic, bound, runner = context
-        self._window = window
+    def __init__(self, context: Context) -> None:
+        self._context, self._logic, self._window = context, context.logic, context.studyWindow
+        bound, runner, window = context.form, context.runner, context.studyWindow
         feedback = Feedback("study")
         self.widget = controls.named(desktop.section(_("What gets lost?")), "studySection", "")
         form = controls.form(self.widget)
@@ -67,7 +68,7 @@ class StudySection:
             ["vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode"],
             _("A segmentation or label map."),
         )
-        tip = _("Mean HU, bias, noise and error inside each segment, for the last result.")
+        tip = _("Mean HU, bias, noise and error inside each segment, for the result on screen.")
         measure = controls.button(
             "regionFigures", _("Region figures"), tip, lambda: feedback.attempt(self._measure)
         )
@@ -105,7 +106,5 @@ class StudySection:
         scene.GetNodeByID("vtkMRMLInteractionNodeSingleton").SwitchToSinglePlaceMode()
 
     def _measure(self) -> None:
-        result = self._logic.result()
-        if result is None:
-            raise GloReDiError(_("Press Apply first."))
+        result = self._context.resultOnScreen(self.widget)
         self._window.show(self._logic.regionFigures(result, self._logic.parameters.node("regions")))

@@ -1,16 +1,59 @@
-"""The comparison layout: three linked slice views above a table and a plot."""
+"""The comparison's layouts: two to six linked slice views, with or without a plot below."""
 
 from typing import Any
 from xml.sax.saxutils import escape
 
 import slicer
-from slicer.i18n import tr as _
 
+FEWEST_VIEWS, MOST_VIEWS = 2, 6
 LAYOUT_ID = 7236
+"""Three views and no plot. Scenes store the numbers of the layouts, and the tags below."""
 VIEW_GROUP = 72
 """Slicer links only the views of one group, so the user's own views are left alone."""
-SLICE_VIEWS = ("GloReDiReference", "GloReDiFbp", "GloReDiStudent")
-TABLE_VIEW, PLOT_VIEW = "GloReDiTable", "GloReDiPlot"
+SLICE_VIEWS = (
+    "GloReDiReference",
+    "GloReDiFbp",
+    "GloReDiStudent",
+    *(f"GloReDi{number}" for number in range(4, MOST_VIEWS + 1)),
+)
+PLOT_VIEW = "GloReDiPlot"
+VIEW_COLOURS = ("#b0b0b0", "#f0a860", "#6cc0f0", "#8fd18a", "#d9a0e0", "#e8d860")
+
+
+def rgb(colour: str) -> list[float]:
+    return [part / 255 for part in bytes.fromhex(colour[1:])]
+
+
+def layoutId(count: int, withPlot: bool) -> int:
+    return LAYOUT_ID + 10 * (count - 3) + withPlot
+
+
+_LAYOUTS = {
+    layoutId(count, withPlot): (count, withPlot)
+    for count in range(FEWEST_VIEWS, MOST_VIEWS + 1)
+    for withPlot in (False, True)
+}
+
+
+def layoutNode() -> Any:
+    """None if Slicer runs without its main window."""
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+
+
+def viewCount() -> int:
+    """How many of the comparison's views are on screen; 0 in any other layout."""
+    node = layoutNode()
+    return _LAYOUTS.get(node.GetViewArrangement(), (0,))[0] if node is not None else 0
+
+
+def viewNodes(kind: str) -> list[Any]:
+    """The slice nodes, or the composite nodes, of the views on screen."""
+    nodes = [slicer.mrmlScene.GetSingletonNode(tag, kind) for tag in SLICE_VIEWS[: viewCount()]]
+    return [] if None in nodes else nodes
+
+
+def columnCount(count: int) -> int:
+    return 2 if count in (2, 4) else 3
 
 
 def _view(kind: str, tag: str, **properties: Any) -> str:
@@ -18,34 +61,33 @@ def _view(kind: str, tag: str, **properties: Any) -> str:
         f'<property name="{name}" action="default">{escape(str(value))}</property>'
         for name, value in properties.items()
     )
-    return f'<item><view class="{kind}" singletontag="{tag}">{inner}</view></item>'
+    return f'<view class="{kind}" singletontag="{tag}">{inner}</view>'
 
 
-def _row(height: int, views: list[str]) -> str:
-    return f'<item splitSize="{height}"><layout type="horizontal">{"".join(views)}</layout></item>'
-
-
-def registerLayout() -> Any:
-    """Returns the scene's layout node."""
-    node = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-    if node is None:  # Slicer runs without its main window
-        return None
-    labels, colours = (_("Reference"), _("FBP"), _("Student")), ("#b0b0b0", "#f0a860", "#6cc0f0")
-    slices = [
-        _view(
+def _description(count: int, withPlot: bool) -> str:
+    """A grid, since only that gives five views one size."""
+    items = []
+    for number in range(count):
+        row, column = divmod(number, columnCount(count))
+        view = _view(
             "vtkMRMLSliceNode",
-            tag,
+            SLICE_VIEWS[number],
             orientation="Axial",
-            viewlabel=label,
-            viewcolor=colour,
+            viewlabel=number + 1,
+            viewcolor=VIEW_COLOURS[number],
             viewgroup=VIEW_GROUP,
         )
-        for tag, label, colour in zip(SLICE_VIEWS, labels, colours, strict=True)
-    ]
-    figures = [
-        _view("vtkMRMLTableViewNode", TABLE_VIEW, viewlabel=_("Figures")),
-        _view("vtkMRMLPlotViewNode", PLOT_VIEW, viewlabel=_("By slice")),
-    ]
-    rows = _row(700, slices) + _row(300, figures)
-    node.AddLayoutDescription(LAYOUT_ID, f'<layout type="vertical" split="true">{rows}</layout>')
-    return node
+        items.append(f'<item row="{row}" column="{column}">{view}</item>')
+    grid = f'<layout type="grid">{"".join(items)}</layout>'
+    if not withPlot:
+        return grid
+    plot = _view("vtkMRMLPlotViewNode", PLOT_VIEW, viewlabel="P")
+    rows = f'<item splitSize="720">{grid}</item><item splitSize="280">{plot}</item>'
+    return f'<layout type="vertical" split="true">{rows}</layout>'
+
+
+def registerLayouts() -> None:
+    node = layoutNode()
+    for number, shape in _LAYOUTS.items():
+        if node is not None and not node.IsLayoutDescription(number):
+            node.AddLayoutDescription(number, _description(*shape))

@@ -5,43 +5,50 @@ from collections.abc import Callable
 from typing import Any
 
 from gloredi.settings import Settings
+from GloReDiSlicerLib.scene.modelFiles import forScene, fromScene
 
-FORMAT_VERSION = 1
-DEFAULTS: dict[str, Any] = Settings().options() | {
-    "window": "soft-tissue",
-    "preview": True,
-    "errorMap": False,
-    "fade": 0,
-    "previousLayout": None,
-    "studyViews": "18 36 72 144",
-    "lesionDiameter": 12,
-    "lesionContrast": -50,
-}
+FORMAT_VERSION = 2
+PANEL_OPTIONS = {name: one for name, one in Settings.declared().items() if one.title}
+"""The options that have a control."""
+
+_defaults: dict[str, Any] = {name: one.default for name, one in PANEL_OPTIONS.items()}
+
+
+def declareParameters(**defaults: Any) -> None:
+    """A module that keeps values in the scene names them when it is imported."""
+    _defaults.update(defaults)
 
 
 class Parameters:
     def __init__(self, getNode: Callable[[], Any]) -> None:
-        self._getNode = getNode
+        self.getNode = getNode
 
     def __getitem__(self, name: str) -> Any:
-        text = self._getNode().GetParameter(name)
-        return json.loads(text) if text else DEFAULTS[name]
+        text = self.getNode().GetParameter(name)
+        return fromScene(name, json.loads(text)) if text else _defaults[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self._versioned().SetParameter(name, json.dumps(value))
+        self._versioned().SetParameter(name, json.dumps(forScene(name, value)))
 
     def node(self, role: str) -> Any:
-        """The roles are input, result (a student volume), lesion and regions."""
-        return self._getNode().GetNodeReference(role)
+        """Such as input, or result, which is the student volume that was last shown."""
+        return self.getNode().GetNodeReference(role)
 
     def setNode(self, role: str, node: Any) -> None:
-        self._versioned().SetNodeReferenceID(role, node.GetID() if node else None)
+        if node is not self.node(role):
+            self._versioned().SetNodeReferenceID(role, node.GetID() if node else None)
+
+    def setInput(self, node: Any) -> None:
+        """A range of slices belongs to the volume that it was chosen for."""
+        if node is not self.node("input"):
+            self["slices"] = None
+            self.setNode("input", node)
 
     def options(self) -> dict[str, Any]:
         """The keyword arguments of `process` that the panel is set to."""
-        return {name: self[name] for name in Settings().options() if name != "size"}
+        return {name: self[name] for name in PANEL_OPTIONS}
 
     def _versioned(self) -> Any:
-        node = self._getNode()
+        node = self.getNode()
         node.SetParameter("formatVersion", str(FORMAT_VERSION))
         return node

@@ -1,15 +1,17 @@
 """Tables and plots in the scene."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import slicer
 import vtk
+from slicer.i18n import tr as _
 
 from gloredi.io.tables import inert
-from GloReDiSlicerLib.scene.volumeNodes import fileBeside
-
-_COLOURS = ((0.88, 0.52, 0.15), (0.15, 0.52, 0.80))
+from gloredi.report import COLUMNS
+from GloReDiSlicerLib.scene.hierarchy import fileBeside
+from GloReDiSlicerLib.scene.layout import VIEW_COLOURS, rgb
 
 
 def addTable(name: str, rows: Sequence[Sequence[Any]], source: Any = None) -> Any:
@@ -36,24 +38,32 @@ def addTable(name: str, rows: Sequence[Sequence[Any]], source: Any = None) -> An
     return node
 
 
-def addChart(table: Any, names: Sequence[str], yTitle: str) -> Any:
-    """The table's second and third column against its first."""
-    scene = slicer.mrmlScene
-    chart = scene.AddNewNodeByClass("vtkMRMLPlotChartNode", table.GetName())
-    chart.SetXAxisTitle(table.GetColumnName(0))
-    chart.SetYAxisTitle(yTitle)
+def labelChart(chart: Any) -> None:
+    chart.SetXAxisTitle(_("Slice"))
+    chart.SetYAxisTitle(COLUMNS[0].title)
     chart.SetTitleVisibility(False)
-    for column, (name, colour) in enumerate(zip(names, _COLOURS, strict=True), 1):
-        series = scene.AddNewNodeByClass("vtkMRMLPlotSeriesNode")
-        series.SetName(name)
-        series.SetAndObserveTableNodeID(table.GetID())
-        series.SetXColumnName(table.GetColumnName(0))
-        series.SetYColumnName(table.GetColumnName(column))
-        series.SetPlotType(series.PlotTypeScatter)
-        series.SetMarkerStyle(
-            series.MarkerStyleCircle if table.GetNumberOfRows() < 50 else series.MarkerStyleNone
-        )
-        series.SetColor(*colour)
+
+
+def plotColumn(series: Any, name: str, table: Any, column: int, colour: str) -> None:
+    """Make `series` one of the table's columns against its first."""
+    series.SetName(name)
+    series.SetAndObserveTableNodeID(table.GetID())
+    series.SetXColumnName(table.GetColumnName(0))
+    series.SetYColumnName(table.GetColumnName(column))
+    series.SetPlotType(series.PlotTypeScatter)
+    series.SetMarkerStyle(
+        series.MarkerStyleCircle if table.GetNumberOfRows() < 50 else series.MarkerStyleNone
+    )
+    series.SetColor(*rgb(colour))
+
+
+def addChart(name: str, table: Any, methods: Sequence[str]) -> Any:
+    """Each method's PSNR by slice, from the columns that follow the table's first."""
+    chart = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotChartNode", name)
+    labelChart(chart)
+    for column, (method, colour) in enumerate(zip(methods, cycle(VIEW_COLOURS[1:])), 1):
+        series = slicer.vtkMRMLPlotSeriesNode()
+        series.SetHideFromEditors(True)
+        plotColumn(slicer.mrmlScene.AddNode(series), method, table, column, colour)
         chart.AddAndObservePlotSeriesNodeID(series.GetID())
-    fileBeside(chart, table)
     return chart

@@ -1,185 +1,295 @@
-"""What the three comparison views show, and where they look."""
+"""The one owner of the comparison's views. Nothing else in the module writes to them.
 
-from collections.abc import Sequence
-from functools import partial
+The parameter node says what is wanted. `refresh` works out from it what each view is to show, and
+makes it so; it runs again after any change to the views or their volumes, whoever made it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
+import qt
 import slicer
+from slicer.i18n import tr as _
 
-from gloredi.windows import window_of
-from GloReDiSlicerLib import desktop
-from GloReDiSlicerLib.scene.layout import (
-    LAYOUT_ID,
-    PLOT_VIEW,
-    SLICE_VIEWS,
-    TABLE_VIEW,
-    registerLayout,
+from gloredi.errors import GloReDiError, using
+from gloredi.report import FBP, REFERENCE, STUDENT
+from GloReDiSlicerLib.scene import layout
+from GloReDiSlicerLib.scene.contents import (
+    PINNED,
+    Content,
+    Contents,
+    PreviewSource,
+    pinnedRole,
 )
+from GloReDiSlicerLib.scene.errorMap import ErrorScale
+from GloReDiSlicerLib.scene.layers import LayerMaker, Layers
 from GloReDiSlicerLib.scene.observers import Observers
-from GloReDiSlicerLib.scene.parameters import Parameters
-from GloReDiSlicerLib.scene.volumeNodes import fromWorld, toWorld, volumeOf
+from GloReDiSlicerLib.scene.parameters import Parameters, declareParameters
+from GloReDiSlicerLib.scene.plot import showPlot
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes, forgetModelFolders
+from GloReDiSlicerLib.scene.scratchNodes import ScratchNodes
+from GloReDiSlicerLib.scene.sharedWindow import SharedWindow
+from GloReDiSlicerLib.scene.viewGeometry import ViewGeometry
+from GloReDiSlicerLib.scene.volumeNodes import volumeOf
 
-
-def _singletons(kind: str, tags: Sequence[str] = SLICE_VIEWS) -> list[Any]:
-    """Empty until the layout has been shown once."""
-    nodes = [slicer.mrmlScene.GetSingletonNode(tag, kind) for tag in tags]
-    return [] if None in nodes else nodes
-
-
-def _id(node: Any) -> str | None:
-    return node.GetID() if node is not None else None
+declareParameters(fade=0, plot=False, previousLayout=None)
 
 
 class Views:
+    _shared: "Views | None" = None
+
+    @classmethod
+    def shared(cls, parameters: Parameters) -> "Views":
+        """A script may make a logic of its own, and Reload makes one; the views are the same."""
+        cls._shared = cls._shared or cls(parameters)
+        return cls._shared
+
     def __init__(self, parameters: Parameters) -> None:
         self._parameters = parameters
-        self._windowObservers = Observers()
-        self._displays: list[Any] = []
+        self._geometry, self._window = ViewGeometry(), SharedWindow(parameters)
+        self._scratch = ScratchNodes()
+        self._sceneObservers, self._nodeObservers = Observers(), Observers()
+        self._wasOpen = self._isRefreshing = False
+        self._flickered: set[int] = set()
+        self.isSuspended = False
+        self.contents: list[Content] = []
+        """What each view shows; empty while the comparison is closed."""
+        self.preview: PreviewSource | None = None
+        self.listeners: list[Callable[[], None]] = []
+        """They are called after each refresh."""
+        # Scene events come in bursts and from inside other calls, so they only ask for a refresh.
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(lambda *_args: self.refresh())
+        scene = slicer.mrmlScene
+        for event, answer in (
+            (scene.StartCloseEvent, self._leaveScene),
+            (scene.StartImportEvent, self._leaveScene),
+            (scene.StartSaveEvent, self._beforeSaving),
+            (scene.EndImportEvent, self._takeOverScene),
+            (scene.EndCloseEvent, self.refreshSoon),
+            (scene.EndSaveEvent, self.refreshSoon),
+            (scene.EndBatchProcessEvent, self.refreshSoon),
+            (scene.NodeAddedEvent, self.refreshSoon),
+            (scene.NodeRemovedEvent, self.refreshSoon),
+        ):
+            self._sceneObservers.add(scene, event, answer)
+        self._takeOverScene()
 
     @property
     def isOpen(self) -> bool:
-        layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-        return layout is not None and layout.GetViewArrangement() == LAYOUT_ID
+        return layout.viewCount() > 0
 
     @property
-    def sliceNodes(self) -> list[Any]:
-        return _singletons("vtkMRMLSliceNode")
+    def window(self) -> tuple[float, float]:
+        """The lowest and the highest HU: a preset's, or what the user has dragged it to."""
+        return self._window.range
 
     @property
-    def volumes(self) -> list[Any]:
-        """The reference, FBP and student on show."""
-        ids = [view.GetBackgroundVolumeID() for view in _singletons("vtkMRMLSliceCompositeNode")]
-        return [slicer.mrmlScene.GetNodeByID(one) if one else None for one in ids] or [None] * 3
+    def errorScale(self) -> ErrorScale | None:
+        return ErrorScale.of(self._parameters, self.window)
 
-    def open(self, reference: Any) -> None:
-        """Switch to the layout. A volume that is new to it is centred, on the slice last seen."""
-        layout = registerLayout()
-        if layout is None or (self.isOpen and self.volumes[0] is reference):
-            return
-        index = self.sliceIndex(reference)
-        if not self.isOpen:
-            self._parameters["previousLayout"] = layout.GetViewArrangement()
-            layout.SetViewArrangement(LAYOUT_ID)
-            desktop.processEvents()  # the views get their size
-        if self.volumes[0] is not reference:
-            self.show([reference, None, None])
-        self.lookAt(reference, index)
+    @property
+    def closedContents(self) -> list[Content]:
+        """What the views would show of the scene's results if they were open."""
+        return Contents(self._parameters, None, None, not self._parameters["preview"]).ofViews()
 
-    def close(self) -> None:
-        if self.isOpen:
-            layout = registerLayout()
-            previous = self._parameters["previousLayout"]
-            layout.SetViewArrangement(
-                previous
-                if previous and layout.IsLayoutDescription(previous)
-                else layout.SlicerLayoutFourUpView
-            )
-
-    def show(self, volumes: Sequence[Any], errors: Sequence[Any] | None = None) -> None:
-        """Errors lie over FBP and the student. Without them, FBP can be faded over the student."""
-        overlays = [None, *errors] if errors else [None, None, volumes[1]]
-        isNew = self.volumes[0] is not volumes[0]
-        for view, volume, overlay in zip(
-            _singletons("vtkMRMLSliceCompositeNode"), volumes, overlays, strict=False
-        ):
-            view.SetBackgroundVolumeID(_id(volume))
-            view.SetForegroundVolumeID(_id(overlay))
-            view.SetForegroundOpacity(0.6 if errors else self._parameters["fade"] / 100)
-            view.SetLabelVolumeID(None)
-            view.SetLinkedControl(True)
-            view.SetHotLinkedControl(True)
-            view.SetDoPropagateVolumeSelection(False)
-        self.linkWindows()
-        if isNew:
-            self.setWindow(self._parameters["window"])
-
-    def showTable(self, table: Any) -> None:
-        for view in _singletons("vtkMRMLTableViewNode", [TABLE_VIEW]):
-            view.SetTableNodeID(_id(table))
-
-    def showChart(self, chart: Any) -> None:
-        for view in _singletons("vtkMRMLPlotViewNode", [PLOT_VIEW]):
-            view.SetPlotChartNodeID(_id(chart))
-
-    def linkWindows(self) -> None:
-        """Slicer keeps a window for each volume. Make a change to one of the three change all."""
-        self.unlinkWindows()
-        displays = [volume.GetDisplayNode() for volume in self.volumes if volume is not None]
-        self._displays = [
-            one for one in displays if one and one.IsA("vtkMRMLScalarVolumeDisplayNode")
-        ]
-        if self._displays:
-            self._copyWindow(self._displays[0])
-        for display in self._displays:
-            self._windowObservers.add(display, "ModifiedEvent", partial(self._copyWindow, display))
-
-    def unlinkWindows(self) -> None:
-        self._windowObservers.clear()
-        self._displays = []
-
-    def _copyWindow(self, source: Any) -> None:
-        window = source.GetWindow(), source.GetLevel()
-        for display in self._displays:
-            if (display.GetWindow(), display.GetLevel()) != window:
-                _setWindow(display, *window)
-
-    def setWindow(self, preset: str) -> None:
-        low, high = window_of(preset)
-        self._parameters["window"] = preset
-        source = self._parameters.node("input")
-        own = (
-            [source.GetDisplayNode()]
-            if source and source.GetDisplayNode() and not self.isOpen
-            else []
-        )
-        for display in own + self._displays:
-            _setWindow(display, high - low, (low + high) / 2)
+    @property
+    def results(self) -> list[ResultNodes]:
+        """Those on screen; while the comparison is closed, those that it would show."""
+        self.refresh()
+        contents = self.contents or self.closedContents
+        return list(dict.fromkeys(one.result for one in contents if one.result is not None))
 
     def sliceIndex(self, node: Any) -> int:
         """The volume's axial slice on screen; its middle one if no view shows it."""
-        volume = volumeOf(node)
-        tags = SLICE_VIEWS[:1] if self.isOpen else ("Red",)
-        views = zip(
-            _singletons("vtkMRMLSliceNode", tags),
-            _singletons("vtkMRMLSliceCompositeNode", tags),
-            strict=False,
-        )
-        for sliceNode, composite in views:
-            if composite.GetBackgroundVolumeID() == node.GetID():
-                centre = slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())[:3, 3]
-                index = volume.indices(fromWorld(node, centre))[volume.axial_axis]
-                return int(np.clip(np.floor(index + 0.5), 0, volume.slice_count - 1))
-        return volume.slice_count // 2
+        self.refresh()
+        return self._geometry.sliceIndex(node)
 
-    def lookAt(self, node: Any, index: int) -> None:
-        """Fit the views to one of the volume's own slices, however it is tilted or transformed."""
-        volume = volumeOf(node)
-        middle = (np.array(volume.voxels.shape) - 1) / 2
-        middle[volume.axial_axis] = index
-        centre = volume.affine[:3] @ [*middle[::-1], 1]
-        up, back, left = volume.stack_steps()
-        world, *ends = toWorld(node, centre + np.array([0 * up, left, -back, up]))
-        across, upwards, through = np.array(ends) - world
-        size = np.linalg.norm([across, upwards], axis=1) * volume.stack().hu.shape[:0:-1]
-        normal = np.cross(across, upwards)
-        upwards = np.cross(normal, across)
-        matrix = np.eye(4)
-        for column, axis in enumerate((across, upwards, normal * np.sign(normal @ through))):
-            matrix[:3, column] = axis / np.linalg.norm(axis)
-        matrix[:3, 3] = world
-        for sliceNode in self.sliceNodes:
-            sliceNode.GetSliceToRAS().DeepCopy(matrix.flatten())
-            pixels = np.maximum(sliceNode.GetDimensions()[:2], 1)
-            sliceNode.SetXYZOrigin(0, 0, 0)
-            sliceNode.SetFieldOfView(
-                *(pixels * (size / pixels).max()), sliceNode.GetFieldOfView()[2]
-            )
-            sliceNode.UpdateMatrices()
+    def visibleRegion(self, node: Any) -> tuple[int, int, int, int] | None:
+        """The top, bottom, left and right of what is in view of a stack's slice; None for all."""
+        self.refresh()
+        return self._geometry.visibleRegion(node)
 
+    def open(self) -> None:
+        node = layout.layoutNode()
+        if node is None or self.isSuspended or self._source is None:
+            return
+        layout.registerLayouts()
+        if not self.isOpen:
+            self._parameters["previousLayout"] = node.GetViewArrangement()
+            node.SetViewArrangement(layout.layoutId(len(self._parameters["viewChoices"]), False))
+        self.refresh()
 
-def _setWindow(display: Any, width: float, level: float) -> None:
-    modifying = display.StartModify()
-    display.SetAutoWindowLevel(False)
-    display.SetWindowLevel(width, level)
-    display.EndModify(modifying)
+    def close(self) -> None:
+        if self.isOpen:
+            self.refresh()
+            node, previous = layout.layoutNode(), self._parameters["previousLayout"]
+            isKnown = previous and node.IsLayoutDescription(previous)
+            node.SetViewArrangement(previous if isKnown else node.SlicerLayoutFourUpView)
+        self.refresh()
+
+    def suspend(self) -> None:
+        """Stand aside until `resume`: no comparison, preview or keys, and no input is chosen."""
+        self.isSuspended = True
+        self.close()
+
+    def resume(self) -> None:
+        self.isSuspended = False
+        self.refresh()
+
+    def setWindow(self, window: str | tuple[float, float]) -> None:
+        """A preset's name, or the lowest and the highest HU."""
+        self.refresh()
+        self._window.set(window)
+
+    def goToSlice(self, index: int) -> None:
+        self.refresh()
+        if self.contents:
+            self._geometry.goTo(volumeOf(self._source).span((index, index))[0])
+            self.refresh()
+
+    def choose(self, choices: Sequence[Any]) -> None:
+        """For each view, one of `FOLLOWING` or a volume node of one of the input's results."""
+        if not layout.FEWEST_VIEWS <= len(choices) <= layout.MOST_VIEWS:
+            message = _("Compare from {0} to {1} images, not {2}.")
+            raise GloReDiError(message.format(layout.FEWEST_VIEWS, layout.MOST_VIEWS, len(choices)))
+        for view in range(layout.MOST_VIEWS):
+            isNode = view < len(choices) and not isinstance(choices[view], str)
+            self._parameters.setNode(pinnedRole(view), choices[view] if isNode else None)
+        self._parameters["viewChoices"] = [
+            one if isinstance(one, str) else PINNED for one in choices
+        ]
+        self._flickered.clear()
+        self.refresh()
+
+    @property
+    def choices(self) -> list[Any]:
+        """As `choose` takes them. A view whose volume has been deleted has None."""
+        return [
+            self._parameters.node(pinnedRole(view)) if choice == PINNED else choice
+            for view, choice in enumerate(self._parameters["viewChoices"])
+        ]
+
+    def flicker(self, view: int | None = None) -> None:
+        """Swap that view, or all, for the reference. The next call swaps back."""
+        everyView = range(len(self.contents))
+        self._flickered = set() if self._flickered else set(everyView if view is None else [view])
+        self.refresh()
+
+    def refreshSoon(self) -> None:
+        if not self._isRefreshing:
+            self._timer.start(0)
+
+    def refresh(self) -> None:
+        if self._isRefreshing or slicer.mrmlScene.IsBatchProcessing():
+            return
+        self._timer.stop()
+        self._isRefreshing = True
+        try:
+            with using("panel"):
+                self._update()
+        finally:
+            self._isRefreshing = False
+        for listener in list(self.listeners):
+            listener()
+
+    @property
+    def _source(self) -> Any:
+        """The input, unless it cannot be shown."""
+        node = self._parameters.node("input")
+        try:
+            volumeOf(node).stack()
+        except GloReDiError:
+            return None
+        return node
+
+    def _update(self) -> None:
+        source = self._source
+        self._nodeObservers.clear()
+        if self._wasOpen and not self.isOpen:
+            self._geometry.leave()
+        self._wasOpen = self.isOpen
+        if self.isOpen and source is not None and not self.isSuspended:
+            self._show(source)
+        else:
+            self._blank(source)
+        self._scratch.sweep()
+        nodes = [self._parameters.getNode(), layout.layoutNode(), source]
+        nodes += layout.viewNodes("vtkMRMLSliceNode")
+        nodes += layout.viewNodes("vtkMRMLSliceCompositeNode")
+        for node in set(nodes) - {None}:
+            self._nodeObservers.add(node, "ModifiedEvent", self.refreshSoon)
+        for node in {source, *(content.node for content in self.contents)} - {None}:
+            for event in (node.ImageDataModifiedEvent, node.TransformModifiedEvent):
+                self._nodeObservers.add(node, event, self.refreshSoon)
+
+    def _blank(self, source: Any) -> None:
+        self.contents, self._flickered = [], set()
+        self._clearViews(0)
+        showPlot([], self._scratch)
+        self._window.follow([source] if source and not self.isSuspended else [], impose=False)
+        if self.preview is not None:
+            self.preview.rest()
+
+    def _clearViews(self, first: int) -> None:
+        for tag in layout.SLICE_VIEWS[first:]:
+            if composite := slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLSliceCompositeNode"):
+                Layers().applyTo(composite)
+
+    def _show(self, source: Any) -> None:
+        parameters, count = self._parameters, len(self._parameters["viewChoices"])
+        if layout.viewCount() != count:
+            layout.layoutNode().SetViewArrangement(layout.layoutId(count, False))
+        self._geometry.update(source)
+        preview = self.preview if parameters["preview"] else None
+        answers = Contents(parameters, self._geometry.index, preview, preview is None)
+        chosen, scale = answers.ofViews(), self.errorScale
+        fade = 0 if scale else parameters["fade"] / 100
+        self.contents = []
+        for view, (content, choice) in enumerate(zip(chosen, self.choices, strict=True)):
+            if view in self._flickered:
+                content = replace(answers.following(REFERENCE), result=content.result)
+            elif fade and choice == STUDENT and not content.note:
+                title = _("{0}, under {1:.0%} of FBP").format(content.title, fade)
+                content = replace(content, title=title, faded=answers.following(FBP))
+            self.contents.append(content)
+        if self.preview is not None and not answers.usesPreview:
+            self.preview.rest()
+        if answers.followed is not None:
+            parameters.setNode("result", answers.followed.gloredi)
+
+        withPlot = parameters["plot"] and any(one.result for one in chosen)
+        layout.layoutNode().SetViewArrangement(layout.layoutId(count, withPlot))
+        showPlot(chosen if withPlot else [], self._scratch)
+        maker = LayerMaker(self._scratch, source)
+        composites = layout.viewNodes("vtkMRMLSliceCompositeNode")
+        for composite, content in zip(composites, self.contents, strict=False):
+            maker.layers(content, fade, scale).applyTo(composite)
+        for number, view in enumerate(layout.viewNodes("vtkMRMLSliceNode"), 1):
+            view.SetLayoutLabel(str(number))
+        self._clearViews(count)
+        self._scratch.keep(lambda role: role[0] in ("preview", "blank", "colours"))
+        self._window.follow(maker.windowed)
+
+    def _leaveScene(self) -> None:
+        self._nodeObservers.clear()
+        self._blank(None)
+        self._scratch.sweep()
+        self._geometry.adopt(None)
+
+    def _takeOverScene(self) -> None:
+        forgetModelFolders()
+        if self._parameters.getNode().GetParameter("model"):
+            self._parameters["model"] = self._parameters["model"]
+        composites = layout.viewNodes("vtkMRMLSliceCompositeNode")
+        self._geometry.adopt(self._source if composites else None)
+        self.refreshSoon()
+
+    def _beforeSaving(self) -> None:
+        """Slicer saves further layers without their opacity, and they would return opaque."""
+        for composite in layout.viewNodes("vtkMRMLSliceCompositeNode"):
+            shown = composite.GetNthLayerVolume(0)
+            Layers(shown if shown and shown.GetSaveWithScene() else None).applyTo(composite)
+        self._timer.stop()

@@ -58,10 +58,10 @@ def contentStamp(node: Any) -> tuple[Any, ...]:
 
 
 def fillNode(node: Any, volume: Volume, source: Any) -> None:
-    """Give `node` the volume's voxels and grid, under the parent transform of `source`."""
+    """Give `node` the volume's voxels and grid, under the parent transform of `source`, if any."""
     node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ volume.affine))
     slicer.util.updateVolumeFromArray(node, volume.voxels)
-    node.SetAndObserveTransformNodeID(source.GetTransformNodeID())
+    node.SetAndObserveTransformNodeID(source and source.GetTransformNodeID())
     if node.GetDisplayNode() is None:
         display = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeDisplayNode")
         display.SetSaveWithScene(node.GetSaveWithScene())
@@ -71,21 +71,27 @@ def fillNode(node: Any, volume: Volume, source: Any) -> None:
         node.SetAndObserveDisplayNodeID(display.GetID())
 
 
-def fileBeside(node: Any, source: Any) -> None:
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    sourceItem = hierarchy.GetItemByDataNode(source)
-    parent = hierarchy.GetItemParent(sourceItem) if sourceItem else hierarchy.GetSceneItemID()
-    if item := hierarchy.GetItemByDataNode(node):
-        hierarchy.SetItemParent(item, parent)
-    else:
-        hierarchy.CreateItem(parent, node)
+def addVolume(name: str, volume: Volume, source: Any, attributes: dict[str, str]) -> Any:
+    """In HU. Whoever observes the scene sees the attributes from the start."""
+    node = slicer.vtkMRMLScalarVolumeNode()
+    node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
+    for attribute, value in attributes.items():
+        node.SetAttribute(attribute, value)
+    units = slicer.vtkCodedEntry()
+    units.SetValueSchemeMeaning("[hnsf'U]", "UCUM", "Hounsfield unit")
+    node.SetVoxelValueUnits(units)
+    slicer.mrmlScene.AddNode(node)
+    fillNode(node, volume, source)
+    return node
 
 
 def removeNode(node: Any) -> None:
     if node is not None and node.GetScene() is not None:
         display = node.GetDisplayNode() if node.IsA("vtkMRMLDisplayableNode") else None
+        storage = node.GetStorageNode() if node.IsA("vtkMRMLStorableNode") else None
         slicer.mrmlScene.RemoveNode(node)
         removeNode(display)
+        removeNode(storage)
 
 
 def _moved(points: np.ndarray, source: Any, target: Any) -> np.ndarray:

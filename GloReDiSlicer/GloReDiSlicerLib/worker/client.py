@@ -6,15 +6,17 @@ import os
 import shutil
 import signal
 import tempfile
-from collections import deque
+from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import qt
 from slicer.i18n import tr as _
 
 import gloredi
 from gloredi.errors import Cancelled, GloReDiError
+from gloredi.worker.messages import Request
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.worker.job import Job
 
@@ -26,15 +28,21 @@ _PATIENCE_MS = 10_000
 """A worker that has not stopped a cancelled job by then is ended."""
 
 
+class _Entry(NamedTuple):
+    job: Job[Any]
+    request: Request
+    folder: Path
+
+
 class WorkerClient:
     """Starts the worker when a job needs it. It uses no thread, since threads starve in Slicer."""
 
     def __init__(self) -> None:
-        self._queue: deque[Job[Any]] = deque()
-        self._current: Job[Any] | None = None
-        self._number = 0
+        self._queue: list[_Entry] = []
+        self._current: _Entry | None = None
+        self._numbers = count(1)
         self._process: Any = None
-        self._scratch = Path(desktop.temporaryPath(), "GloReDi-unstarted")
+        self._scratch: Path | None = None
         self._unread = self._log = b""
         self.pid: int | None = None
         # Polling means that no QProcess is ever freed from within one of its own signals.
@@ -51,20 +59,37 @@ class WorkerClient:
 
     @property
     def jobs(self) -> list[Job[Any]]:
-        return [job for job in (self._current, *self._queue) if job is not None]
+        return [entry.job for entry in (self._current, *self._queue) if entry is not None]
 
     def submit(self, job: Job[Any]) -> None:
-        self._queue.append(job)
+        if self._process is not None and self._current is None and self._hasEnded():
+            self._discardProcess()
+        if self._scratch is None:
+            self._scratch = Path(tempfile.mkdtemp(prefix="GloReDi-", dir=desktop.temporaryPath()))
+        number = next(self._numbers)
+        folder = self._scratch / str(number)
+        try:
+            folder.mkdir(parents=True)
+            arguments = job.prepare(folder)
+        except Exception as error:
+            self._finish(job, folder, None, error)
+            return
+        request = Request(id=number, job=job.name, arguments=arguments, interface=job.interface)
+        earlier = [] if job.givesWay else self.jobs
+        self._queue.append(_Entry(job, request, folder))
+        for other in reversed(earlier):
+            if other.givesWay:
+                other.cancel()
         self._next()
 
     def withdraw(self, job: Job[Any]) -> None:
-        if job is self._current:
-            self._send({"cancel": self._number})
-            self._deadline.start(_PATIENCE_MS)
-        elif job in self._queue:
-            self._queue.remove(job)
-            job.end(None, None, None)
-            job.notify()
+        if self._current is not None and job is self._current.job:
+            self._send({"cancel": self._current.request["id"]})
+            if not job.givesWay:  # a preview is short, unless it is what warms the worker up
+                self._deadline.start(_PATIENCE_MS)
+        elif entry := next((entry for entry in self._queue if entry.job is job), None):
+            self._queue.remove(entry)
+            self._finish(job, entry.folder, None, None)
 
     def poll(self) -> None:
         if self._process is not None:
@@ -81,27 +106,16 @@ class WorkerClient:
     def _next(self) -> None:
         if self._current is not None or not self._queue:
             return
-        job = self._current = self._queue.popleft()
-        self._number += 1
+        self._current = self._queue.pop(0)
         try:
-            if self._process is not None and self._hasEnded():
-                self._discardProcess()
             if self._process is None:
                 self._start()
-            self._folder.mkdir(parents=True)
-            self._send(
-                {"id": self._number, "job": job.name, "arguments": job.prepare(self._folder)}
-            )
+            self._send(self._current.request)
             self._timer.start()
         except Exception as error:
             self._end(None, error)
 
-    @property
-    def _folder(self) -> Path:
-        return self._scratch / str(self._number)
-
     def _start(self) -> None:
-        self._scratch = Path(tempfile.mkdtemp(prefix="GloReDi-", dir=desktop.temporaryPath()))
         environment = qt.QProcessEnvironment()
         for name, value in desktop.environmentFor(self.python).items():
             environment.insert(name, value)
@@ -116,7 +130,7 @@ class WorkerClient:
             message = _("The worker's Python, {python}, cannot be started. Name another one.")
             raise GloReDiError(message.format(python=self.python))
 
-    def _send(self, message: dict[str, Any]) -> None:
+    def _send(self, message: Mapping[str, Any]) -> None:
         self._process.write(qt.QByteArray(json.dumps(message).encode() + b"\n"))
 
     def _hasEnded(self) -> bool:
@@ -139,25 +153,28 @@ class WorkerClient:
     def _receive(self, message: dict[str, Any]) -> None:
         if "pid" in message:
             self.pid = message["pid"]
-        elif self._current is None or message["id"] != self._number:
+        elif self._current is None or message["id"] != self._current.request["id"]:
             return
         elif "progress" in message:
-            self._current.report(*message["progress"])
+            self._current.job.report(*message["progress"])
         elif "error" in message:
             self._end(None, GloReDiError(message["error"]))
         else:
             self._end(message.get("result"), Cancelled() if "cancelled" in message else None)
 
     def _end(self, reply: Any, error: BaseException | None) -> None:
-        job, folder = self._current, self._folder
         self._timer.stop()
         self._deadline.stop()
-        if job is not None:
-            job.end(reply, folder, error)
-            shutil.rmtree(folder, ignore_errors=True)
-            self._current, self._log = None, b""
-            job.notify()
+        if (entry := self._current) is not None:
+            self._finish(entry.job, entry.folder, reply, error)
         self._next()
+
+    def _finish(self, job: Job[Any], folder: Path, reply: Any, error: BaseException | None) -> None:
+        job.end(reply, folder, error)
+        shutil.rmtree(folder, ignore_errors=True)
+        if self._current is not None and job is self._current.job:
+            self._current, self._log = None, b""
+        job.notify()
 
     def _lose(self, error: BaseException) -> None:
         self._discardProcess()
@@ -167,8 +184,11 @@ class WorkerClient:
         process, self._process = self._process, None
         if process is None:
             return
-        process.closeWriteChannel()  # the worker's sign to exit
-        if process.state() != qt.QProcess.NotRunning and not process.waitForFinished(2000):
+        if not self._queue:
+            # The worker's sign to exit. It takes the scratch folder, where waiting jobs have files.
+            process.closeWriteChannel()
+            process.waitForFinished(2000)
+        if process.state() != qt.QProcess.NotRunning:
             # PythonSlicer is only a launcher, and ending it would leave the interpreter running.
             if self.pid is not None:
                 with contextlib.suppress(OSError):
@@ -176,4 +196,6 @@ class WorkerClient:
             process.kill()
             process.waitForFinished(2000)
         self.pid, self._unread = None, b""
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        if self._scratch is not None and not self._queue:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            self._scratch = None

@@ -4,34 +4,43 @@ import time
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar
 
-from gloredi.errors import Cancelled
+from gloredi.errors import Cancelled, interface_in_use, using
 from gloredi.progress import Progress
-
-if TYPE_CHECKING:
-    from GloReDiSlicerLib.worker.client import WorkerClient
 
 T = TypeVar("T")
 P = ParamSpec("P")
 
 
+class Queue(Protocol):
+    """What a job needs of whatever runs it."""
+
+    def withdraw(self, job: "Job[Any]") -> None: ...
+
+    def poll(self) -> None: ...
+
+
 class Job(Generic[T]):
     """`prepare` makes the worker's arguments, and `finish` the result from its reply.
 
-    Both get the job's own folder, which exists only while the job runs.
+    Both get the job's own folder. `prepare` is called as the job is submitted, so that a job which
+    has to wait still gets the voxels that it was asked for. A job that `givesWay` is cancelled when
+    any other is submitted.
     """
 
     def __init__(
         self,
-        client: "WorkerClient",
+        queue: Queue,
         name: str,
         prepare: Callable[[Path], dict[str, Any]],
         finish: Callable[[Any, Path], T],
         progress: Progress | None,
+        givesWay: bool = False,
     ) -> None:
-        self._client = client
+        self._queue = queue
         self.name, self.prepare, self.finish = name, prepare, finish
+        self.givesWay, self.interface = givesWay, interface_in_use()
         self._progress = progress
         self._listeners: list[Callable[[Job[T]], None]] = []
         self._result: T
@@ -58,13 +67,13 @@ class Job(Generic[T]):
         """Nothing of a cancelled job reaches the scene, even if the worker has just finished it."""
         if not self.isDone and self.error is None:
             self.error = reason or Cancelled("The job was cancelled.")
-            self._client.withdraw(self)
+            self._queue.withdraw(self)
 
     def wait(self) -> T:
         """Returns the result, or raises. Slicer stays responsive meanwhile."""
         try:
             while not self.isDone:
-                self._client.poll()
+                self._queue.poll()
         except KeyboardInterrupt:
             self.cancel()
             raise
@@ -87,7 +96,8 @@ class Job(Generic[T]):
         self.error = self.error or error
         try:
             if self.error is None and folder is not None:
-                self._result = self.finish(reply, folder)
+                with using(self.interface):
+                    self._result = self.finish(reply, folder)
         except Exception as failure:
             self.error = failure
         self.isDone = True
