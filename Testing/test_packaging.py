@@ -29,7 +29,9 @@ import GloReDiSlicer, gloredi
 assert GloReDiSlicer.__file__.startswith(sys.argv[1]) and gloredi.__file__.startswith(sys.argv[1])
 from types import SimpleNamespace
 GloReDiSlicer.GloReDiSlicer(SimpleNamespace(path=GloReDiSlicer.__file__))
-app.startupCompleted.emit()
+import slicer
+slicer.app.startupCompleted.emit()
+slicer.util.getModuleLogic = lambda name: module.logic
 module = app.openModule()
 for model in ("gloredi-dc", "gloredi"):
     module.logic.show(module.logic.process(module.logic.loadSample(), model=model, size=64))

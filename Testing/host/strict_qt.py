@@ -21,6 +21,10 @@ class _Signal:
             raise StrictError("a slot must take *args")
         self._signal.connect(lambda *_: slot())
 
+    def emit(self, *arguments):
+        """For the host alone."""
+        self._signal.emit(*arguments)
+
 
 class _Bytes:
     """PythonQt's QByteArray gives its bytes only through data()."""
@@ -40,10 +44,10 @@ def _strict(base):
             super().__init__(*arguments)
 
         def __getattribute__(self, name):
-            # Classes of the host that derive from these are free, as they are under PythonQt.
-            if type(self) is Strict and name in properties and _called_by_python():
+            isHosts = type(self) is not Strict and type(self).__module__.startswith("host.")
+            if not isHosts and name in properties and _called_by_python():
                 raise StrictError(f"{name} is a property in PythonQt; use .property({name!r})")
-            if type(self) is Strict and name == "connect":
+            if not isHosts and name == "connect":
                 raise StrictError("use signal.connect(slot)")
             value = super().__getattribute__(name)
             if isinstance(value, QtCore.SignalInstance):

@@ -4,7 +4,9 @@ import numpy as np
 import slicer
 import vtk
 
-from host.application import find
+import host
+from GloReDiSlicerLib.scene.layout import SLICE_VIEWS, viewCount, viewNodes
+from host.driver import find
 
 
 def add_volume(volume, name="CT", kind="vtkMRMLScalarVolumeNode"):
@@ -33,45 +35,78 @@ def volume_names():
 class User:
     def __init__(self, module):
         self.module, self.logic, self.panel = module, module.logic, module.panel
+        self._app = host.start()
 
     def __getitem__(self, name):
-        widget = find(self.module.parent, name)
-        return widget if widget is not None else find(self.panel.studyWindow.widget, name)
+        widget = find(self.panel.widget, name)
+        return widget if widget is not None else self._app.find(name)
 
     def read(self, name):
         return self[name].property("text")
 
     def settle(self):
         """Wait until the panel has caught up, and the worker has nothing left to do."""
-        for _ in range(3):
-            slicer.app.waitUntil(lambda: not self.logic.worker.jobs)
+        idle = 0
+        while idle < 5:
+            idle = 0 if self.logic.worker.jobs else idle + 1
+            self._app.waitUntil(lambda: not self.logic.worker.jobs)
+            if self.panel.preview.isBusy:
+                idle = 0
 
     def click(self, name, wait=True):
-        slicer.app.processEvents()
+        self._app.processEvents()
         assert self[name].isEnabled()
         self[name].click()
         if wait:
             self.settle()
 
     def choose(self, name, value):
-        slicer.app.processEvents()
-        if hasattr(self[name], "setCurrentNode"):
-            self[name].setCurrentNode(value)
+        self._app.processEvents()
+        widget = self[name]
+        if hasattr(widget, "setCurrentNode"):
+            widget.setCurrentNode(value)
+        elif widget.inherits("QLineEdit"):
+            self.type(name, value)
         elif isinstance(value, str):
-            assert self[name].findData(value) >= 0
-            self[name].setCurrentIndex(self[name].findData(value))
+            assert widget.findData(value) >= 0
+            self._app.pick(widget, widget.findData(value))
         else:
-            self[name].setValue(value)
+            widget.setValue(value)
         self.settle()
 
     def type(self, name, text):
         self[name].setText(str(text))
-        slicer.app.finishEditing(self[name])
+        self._app.finishEditing(self[name])
         self.settle()
 
-    def scroll(self, view, millimetres):
-        logic = slicer.app.sliceLogics[view]
-        logic.StartSliceOffsetInteraction()
-        logic.SetSliceOffset(logic.GetSliceOffset() + millimetres)
-        logic.EndSliceOffsetInteraction()
+    def press(self, key):
+        self._app.pressKey(key)
         self.settle()
+
+    def scroll(self, view, notches, wait=True):
+        """Turn the wheel over the view of that number, counted from 1."""
+        for _ in range(abs(notches)):
+            self._app.turnWheel(SLICE_VIEWS[view - 1], notches > 0)
+            self._app.processEvents()
+        if wait:
+            self.settle()
+
+    def show(self, view, title):
+        """Pick from the menu of the view of that number."""
+        menu = self[f"viewMenu{view}"]
+        self._app.openMenu(menu)
+        (action,) = (one for one in menu.actions() if one.property("text") == title)
+        menu.hide()
+        action.trigger()
+        self.settle()
+
+    def titles(self):
+        return [self.read(f"viewTitle{view + 1}") for view in range(viewCount())]
+
+    def pictures(self):
+        self._app.processEvents()
+        return [self._app.viewImage(view).astype(int) for view in SLICE_VIEWS[: viewCount()]]
+
+    def backgrounds(self):
+        """The volume that each view really shows."""
+        return [view.GetNthLayerVolume(0) for view in viewNodes("vtkMRMLSliceCompositeNode")]

@@ -8,16 +8,25 @@ application = host.start()
 
 import slicer  # noqa: E402
 
+from GloReDiSlicerLib.logic import preview  # noqa: E402
 from GloReDiSlicerLib.panel import controls  # noqa: E402
 from host.user import User, add_volume  # noqa: E402
 from support.phantoms import small_ct  # noqa: E402
 
 
 @pytest.fixture(scope="session")
-def module():
-    widget = application.openModule()
-    yield widget
-    application.closeModule(widget)
+def opened():
+    """The module's widget, in a list since Reload replaces it."""
+    widgets = [application.openModule()]
+    yield widgets
+    application.closeModule(widgets[0])
+
+
+@pytest.fixture
+def module(opened):
+    if not opened[0].parent.property("isEntered"):
+        application.enter(opened[0])
+    return opened[0]
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +35,7 @@ def app(monkeypatch):
     raised = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
     slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode").SetViewArrangement(2)
+    monkeypatch.setattr(preview, "AHEAD", ())  # only its own tests pay for it
     yield application
     slicer.mrmlScene.Clear(0)
     application.processEvents()

@@ -20,6 +20,12 @@ from support.phantoms import restored, save_patients, small_ct
 from support.processes import python
 
 
+@pytest.fixture(autouse=True)
+def no_preview(app, logic):
+    """The panel is open, and would preview each volume that a test adds."""
+    logic.parameters["preview"] = False
+
+
 def matrix(node):
     found = vtk.vtkMatrix4x4()
     node.GetIJKToRASMatrix(found)
@@ -70,14 +76,17 @@ def test_outputs_lie_on_the_input_and_are_filed_beside_it(app, logic):
     )
     assert volume_names()[1:] == [
         other.GetName(),
-        "2: Abd 1/2 FBP, 18 views, fan",
-        "2: Abd 1/2 gloredi-dc, 18 views, fan",
+        "FBP, 18 views, fan - 2: Abd 1/2",
+        "gloredi-dc, 18 views, fan - 2: Abd 1/2",
     ]
     for output in (result.fbp, result.gloredi):
         assert np.allclose(matrix(output), matrix(node))
         assert output.GetTransformNodeID() == node.GetTransformNodeID()
         assert output.GetAttribute("DICOM.instanceUIDs") is None
-        assert hierarchy.GetItemParent(hierarchy.GetItemByDataNode(output)) == study
+        folder = hierarchy.GetItemParent(hierarchy.GetItemByDataNode(output))
+        assert hierarchy.GetItemParent(folder) == study
+    assert hierarchy.GetNumberOfItemChildren(study) == 2
+    assert not hierarchy.GetItemExpanded(folder)
     assert np.array_equal(arrayFromVolume(node), volume.voxels)
     assert np.abs(arrayFromVolume(result.gloredi) - volume.voxels).mean() < 50
     assert np.array_equal(
@@ -124,7 +133,7 @@ def test_an_interrupted_run_leaves_nothing_and_the_next_one_works(app, logic, ho
         "delete": lambda: slicer.mrmlScene.RemoveNode(node),
         "close": lambda: slicer.mrmlScene.Clear(0),
         "kill": lambda: os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM)),
-        "quit": app.aboutToQuit.emit,
+        "quit": logic.close,
     }[how]()
     with pytest.raises(GloReDiError if how == "kill" else Cancelled):
         job.wait()

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import qt
 
-from host.application import find
+from host.driver import find
 from host.user import add_volume, volume_names
 from support.phantoms import small_ct
 
@@ -47,13 +47,13 @@ def test_a_refusal_is_shown_and_the_panel_goes_on(user):
     add_volume(small_ct(1))
     user.choose("views", 36)
     user.choose("views", 5)
-    assert "9 to 720" in user.read("previewMessage")
-    assert user.logic.views.volumes[2] is None
+    assert "9 to 720" in user.read("viewNote3")
+    assert user.pictures()[2].max() == 0
     user.click("apply")
     assert "9 to 720" in user.read("applyMessage")
     user.click("views18")
     user.click("apply")
-    assert user.read("applyMessage") == user.read("previewMessage") == ""
+    assert user.read("applyMessage") == user.read("viewNote3") == ""
 
 
 def test_apply_turns_into_cancel_with_progress_and_time_left(app, user):
@@ -94,7 +94,7 @@ def test_every_control_has_a_tooltip(user):
     kinds = ("QAbstractButton", "QComboBox", "QAbstractSpinBox", "QLineEdit", "QSlider")
     named = [
         one
-        for one in descendants(user.module.parent)
+        for one in descendants(user.panel.widget)
         if one.property("objectName")[:3] not in ("", "qt_")
     ]
     found = [one for one in named if any(one.inherits(kind) for kind in kinds)]

@@ -81,13 +81,13 @@ def test_export_batch_comparison_and_training(user, applied, answer, tmp_path):
     assert user.read("trainMessage").startswith("Trained")
     assert user["model"].property("currentText") == "mine"
     user.click("apply")
-    assert user.logic.result().gloredi.GetName() == "CT mine, 72 views"
+    assert user.logic.result().gloredi.GetName() == "mine, 72 views - CT"
 
 
 def test_replacing_an_export_is_asked_for(user, applied, answer, tmp_path, monkeypatch):
     answer(tmp_path)
     user.click("export")
-    for agreed, said in ((False, "Cancelled."), (True, "Exported CT gloredi-dc")):
+    for agreed, said in ((False, "Cancelled."), (True, "Exported gloredi-dc")):
         monkeypatch.setattr(desktop, "confirm", lambda _, agreed=agreed: agreed)
         user.click("export")
         assert user.read("comparisonMessage").startswith(said)

@@ -12,5 +12,6 @@ __all__ = ["Logic", "Study"]
 class Logic(VolumeLogic, ComparisonLogic, OpeningLogic, StudyLogic, FolderLogic):
     """Each `startX` returns a `Job` at once, and `x` is the same call that waits for it.
 
-    `options` are the fields of `gloredi.Settings`. `progress(done, total, label)` may raise `Cancelled`.
+    `options` are the fields of `gloredi.Settings`. `progress(done, total, label)` may raise
+    `Cancelled`.
     """

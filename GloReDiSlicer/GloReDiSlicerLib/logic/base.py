@@ -59,13 +59,12 @@ class BaseLogic:
         super().__init__()
         self.worker = WorkerClient()
         self.parameters = Parameters(self.getParameterNode)
-        self.views = Views(self.parameters)
+        self.views = Views.shared(self.parameters)
         desktop.onQuit(self.close)
 
     def close(self) -> None:
         """End the worker, which frees its memory. The next job starts another."""
         self.worker.stop()
-        self.views.unlinkWindows()
 
     def _submit(
         self,
@@ -74,9 +73,10 @@ class BaseLogic:
         finish: Callable[[Any, Path], T] = lambda reply, _folder: reply,
         progress: Progress | None = None,
         source: Any = None,
+        givesWay: bool = False,
     ) -> Job[T]:
         """A job with a `source` node is cancelled when that leaves the scene."""
-        job = Job(self.worker, name, prepare, finish, progress)
+        job = Job(self.worker, name, prepare, finish, progress, givesWay)
         if source is not None:
             scene, observers = slicer.mrmlScene, Observers()
             if source.GetScene() is None:

@@ -55,7 +55,7 @@ class OpeningLogic(BaseLogic):
         return list(dict.fromkeys(map(_caseOf, _resultFolders(Path(absolutePath(folder))))))
 
     def openResults(self, case: str | Path) -> list[ResultNodes]:
-        """Add a case's reference and all its results to the scene. They keep no tie to the files."""
+        """Add a case's reference and all its results to the scene. They keep no file's path."""
         case = Path(absolutePath(case))
         folders = _resultFolders(case)
         if case in folders:

@@ -54,6 +54,10 @@ class Preview:
     def heldBytes(self) -> int:
         return sum(map(_bytesOf, self._made.values()))
 
+    @property
+    def isBusy(self) -> bool:
+        return self._job is not None or self._timer.isActive()
+
     def request(self, source: Any, options: dict[str, Any], index: int) -> PreviewSlice | str:
         scan = contentStamp(source), json.dumps(options), checksumOf(options["model"])
         key = scan, index

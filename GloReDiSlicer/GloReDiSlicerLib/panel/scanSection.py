@@ -19,7 +19,6 @@ from GloReDiSlicerLib.scene.modelFiles import isMissing
 from GloReDiSlicerLib.scene.parameters import PANEL_OPTIONS
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 
-
 MAIN_OPTIONS = ("views", "model", "stagger")
 """The others are under Scan settings."""
 

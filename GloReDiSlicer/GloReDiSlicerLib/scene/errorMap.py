@@ -1,4 +1,4 @@
-"""The error map: an image less its reference, red where it is too bright and blue where too dark."""
+"""The error map: an image less its reference, red where too bright and blue where too dark."""
 
 from typing import Any, NamedTuple
 

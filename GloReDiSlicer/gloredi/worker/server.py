@@ -9,6 +9,7 @@ import queue
 import shutil
 import threading
 import traceback
+from collections.abc import Callable
 from typing import IO, cast
 
 from gloredi.errors import Cancelled, GloReDiError, using
@@ -37,13 +38,24 @@ def serve(scratch: str) -> None:
     while True:
         request = jobs.get()
 
-        def progress(done: float, total: float, label: str, number: int = request["id"]) -> None:
-            if number in cancelled:
-                raise Cancelled
-            reply(Reply(id=number, progress=(done, total, label)))
-
         with using(request.get("interface", "python")):
-            reply({**_outcome(request, progress), "id": request["id"]})
+            outcome = _outcome(request, _reporter(request["id"], cancelled, reply))
+            reply({**outcome, "id": request["id"]})
+
+
+def _reporter(number: int, cancelled: set[int], reply: Callable[[Reply], None]) -> Progress:
+    """The engine repeats its progress often, so that a job stops soon after it is cancelled."""
+    last = None
+
+    def progress(done: float, total: float, label: str) -> None:
+        nonlocal last
+        if number in cancelled:
+            raise Cancelled
+        if last != (done, total, label):
+            last = done, total, label
+            reply(Reply(id=number, progress=last))
+
+    return progress
 
 
 def _listen(

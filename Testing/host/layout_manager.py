@@ -1,0 +1,64 @@
+"""Slice widgets around the real slice logics, which make each view's picture without a display."""
+
+import qt
+import slicer
+import vtk
+
+VIEW_PIXELS = 440
+
+
+class _SliceWidget(qt.QWidget):
+    def __init__(self, logic):
+        super().__init__()
+        self._logic, self._view = logic, qt.QWidget()
+        self._view.setMinimumSize(100, 100)
+        layout = qt.QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(qt.QWidget())  # the coloured bar
+        layout.addWidget(self._view, 1)
+
+    def sliceLogic(self):
+        return self._logic
+
+    def sliceView(self):
+        return self._view
+
+
+class LayoutManager:
+    def __init__(self, application_logic, layout_logic, window):
+        self._application_logic, self._layout_logic = application_logic, layout_logic
+        self._widgets, self._logics = {}, vtk.vtkCollection()
+        application_logic.SetSliceLogics(self._logics)
+        self._area = qt.QWidget()
+        self._area.setMinimumWidth(900)
+        qt.QHBoxLayout(self._area)
+        window.layout().addWidget(self._area, 1)
+        scene = slicer.mrmlScene
+        layout = scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+        layout.AddObserver("ModifiedEvent", lambda *_: self.update(), -10)
+
+    def sliceWidget(self, name):
+        return self._widgets.get(name)
+
+    def update(self):
+        if slicer.mrmlScene.IsBatchProcessing() or self._logics is None:
+            return
+        shown = list(self._layout_logic.GetViewNodes())
+        for node in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            name = node.GetLayoutName()
+            if name not in self._widgets:
+                logic = slicer.vtkMRMLSliceLogic()
+                self._widgets[name] = _SliceWidget(logic)
+                self._area.layout().addWidget(self._widgets[name], 1)
+                logic.SetMRMLApplicationLogic(self._application_logic)
+                logic.SetMRMLScene(slicer.mrmlScene)
+                logic.SetSliceNode(node)
+                self._logics.AddItem(logic)
+            self._widgets[name].setVisible(node in shown)
+            if node.GetDimensions()[0] != VIEW_PIXELS:
+                self._widgets[name].sliceLogic().ResizeSliceNode(VIEW_PIXELS, VIEW_PIXELS)
+
+    def close(self):
+        self._logics = None
+        for widget in self._widgets.values():
+            widget.sliceLogic().SetMRMLScene(None)
