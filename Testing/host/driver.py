@@ -118,7 +118,8 @@ class Driver:
             return np.zeros((height, width, 3), np.uint8)
         port.GetProducer().Update()
         pixels = vtk_to_numpy(port.GetProducer().GetOutputDataObject(0).GetPointData().GetScalars())
-        return pixels.reshape(height, width, -1)[::-1, :, :3].copy()
+        rgba = pixels.reshape(height, width, -1)[::-1]
+        return rgba[..., :3] * (rgba[..., 3:] > 0)
 
     def openModule(self):
         """The module's widget, as after choosing it in Slicer."""

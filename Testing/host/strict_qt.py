@@ -72,9 +72,15 @@ def _called_by_python():
     return operation in ("LOAD_ATTR", "LOAD_METHOD")
 
 
+def _print_unless_offscreen_noise(_kind, _context, message):
+    if not message.startswith("This plugin does not support"):
+        print(message)
+
+
 def members():
     """The contents of the `qt` module. Classes are wrapped at their first use."""
     if QtWidgets.QApplication.instance() is None:
+        QtCore.qInstallMessageHandler(_print_unless_offscreen_noise)
         QtWidgets.QApplication([])
     made = {}
 
