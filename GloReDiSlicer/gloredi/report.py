@@ -1,8 +1,9 @@
 """The record of a run. Plain values only, so that Slicer can read it without torch."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from statistics import fmean
 from typing import Any, NamedTuple, TypedDict, cast
 
@@ -13,6 +14,7 @@ from gloredi.volume import Volume
 
 REPORT_VERSION = 1
 NOTICE = "Simulated for research. Not for diagnosis."
+MEASURED_NOTICE = "Reconstructed from measured data, for research. Not for diagnosis."
 REFERENCE, FBP, STUDENT = "reference", "fbp", "gloredi"
 """The keys of the images that every result has. The student is whichever model was chosen."""
 
@@ -20,6 +22,8 @@ Table = list[list[Any]]
 """The first row holds the titles."""
 Figures = dict[str, dict[str, Any]]
 """By window and then by metric: a mean, or a list with a value for each slice."""
+EMPTY = "empty"
+"""Beside the windows of a method's per-slice figures: which slices hold nothing to reconstruct."""
 
 
 class ModelRecord(TypedDict):
@@ -53,7 +57,12 @@ class Report(Provenance, total=False):
     seconds: float
     metrics: dict[str, Figures]
     per_slice: dict[str, Any]
+    empty_slices: list[int]
+    dose: dict[str, Any]
     files: dict[str, str]
+    checksums: dict[str, str]
+    """By the names of the files."""
+    slice_count: int
     batch: dict[str, Any]
 
 
@@ -141,19 +150,54 @@ def titles(report: Provenance, with_views: bool = True) -> dict[str, str]:
     return {REFERENCE: "Reference", **methods}
 
 
+def as_measured(report: Report) -> Report:
+    """The report of a scan that was not simulated."""
+    return {**report, "notice": MEASURED_NOTICE, "simulator": None}
+
+
 def stored_report(content: Any, place: object) -> Report:
     """A report as it was read from JSON, with whatever later releases added filled in."""
     try:
-        if content["format_version"] > REPORT_VERSION:
-            raise GloReDiError(f"{place} was written by a newer GloReDi. Update GloReDi.")
-        settings = Settings.stored(content["settings"])
-        named = method_titles(settings)
-        models = {FBP: {"architecture": FBP, "checksum": None}, STUDENT: content["model"]}
-        methods = {key: model | {"title": named[key]} for key, model in models.items()}
-        filled = {"settings": settings.recorded() | content["settings"]}
-    except (KeyError, TypeError) as error:
-        raise GloReDiError(f"{place} is not a whole report of GloReDi.") from error
-    return cast(Report, {"methods": methods, "precision": None} | content | filled)
+        if content["format_version"] <= REPORT_VERSION:
+            return _whole(_filled(content))
+    except (KeyError, TypeError, ValueError, AttributeError, GloReDiError) as error:
+        cause = f"lacks {error}" if isinstance(error, KeyError) else "has a damaged entry"
+        raise GloReDiError(
+            f"{place} is not a whole report of GloReDi: it {cause}. Make the result again."
+        ) from error
+    raise GloReDiError(f"{place} was written by a newer GloReDi. Update GloReDi.")
+
+
+def _filled(content: Any) -> Report:
+    settings = Settings.stored(content["settings"] | {"views": content["settings"]["views"]})
+    named = method_titles(settings)
+    models = {FBP: {"architecture": FBP, "checksum": None}, STUDENT: content["model"]}
+    methods = {key: model | {"title": named[key]} for key, model in models.items()}
+    added = {"methods": methods, "precision": None, "empty_slices": []}
+    filled = {"settings": settings.recorded() | content["settings"]}
+    report = cast(Report, added | content | filled)
+    return as_measured(report) if report["simulator"] is None else report
+
+
+def _whole(report: Report) -> Report:
+    """Raises if it lacks anything that those who read a report rely on."""
+
+    def need(record: Any, keys: Iterable[str]) -> None:
+        if missing := sorted(set(keys) - record.keys()):
+            raise KeyError(missing[0])
+
+    need(report, Provenance.__required_keys__)
+    need(report["versions"], ["gloredi"])
+    need(report["input"], ["shape", "sha256"])
+    need(report["methods"], [FBP, STUDENT])
+    for key, method in report["methods"].items():
+        need(method, MethodRecord.__required_keys__)
+        if report["simulator"] is not None:
+            figure_cells(report["metrics"][key])
+            for column in COLUMNS:
+                if len(column.of(report["per_slice"][key])) != len(report["per_slice"]["slice"]):
+                    raise ValueError(column.title)
+    return report
 
 
 def figure_cells(figures: Figures) -> list[float]:
@@ -185,10 +229,40 @@ def extend_figures(figures: dict[str, Any], more: dict[str, Any]) -> None:
 
 
 def mean_figures(per_slice: dict[str, Any]) -> dict[str, Any]:
-    return _each_list(per_slice, fmean)
+    """Of one method's figures or of several's. Empty slices count only if there are no others."""
+    counted = [not empty for empty in per_slice.get(EMPTY, ())]
+    if not counted:
+        return {
+            name: mean_figures(inner) if isinstance(inner, dict) else fmean(inner)
+            for name, inner in per_slice.items()
+        }
+    return _each_list(
+        _windows(per_slice),
+        lambda values: fmean(compress(values, counted) if any(counted) else values),
+    )
+
+
+def _windows(figures: Figures) -> Figures:
+    return {name: inner for name, inner in figures.items() if name != EMPTY}
 
 
 def with_slice_indices(report: Report, volume: Volume, slices: tuple[int, int] | None) -> Report:
     """A stack's report, with its per-slice figures in the order and numbering of `volume`."""
-    per_slice = _each_list(report["per_slice"], volume.in_stored_order)
-    return {**report, "per_slice": {"slice": list(volume.span(slices)), **per_slice}}
+    ordered = _each_list(report["per_slice"], volume.in_stored_order)
+    indices = list(volume.span(slices))
+    return {
+        **report,
+        "input": report["input"] | {"notes": list(volume.notes)},
+        "per_slice": {"slice": indices, **{key: _windows(one) for key, one in ordered.items()}},
+        "empty_slices": list(compress(indices, ordered[FBP].get(EMPTY, ()))),
+    }
+
+
+def slices_note(report: Report) -> str:
+    """What a result's figures are means of. Nothing, for one slice that is not empty."""
+    count, empty = len(report["per_slice"]["slice"]), len(report.get("empty_slices", ()))
+    if empty == count:
+        return "The figures are of nothing but empty slices."
+    if empty:
+        return f"Figures are means of {count - empty} of {count} slices; the rest are empty."
+    return f"Figures are means of {count} slices." if count > 1 else ""

@@ -11,7 +11,7 @@ from gloredi.cli import sinograms
 from gloredi.cli.terminal import deliver, is_first_rank, progress_bar
 from gloredi.hounsfield import check_values
 from gloredi.io.results import claimed_result, format_for
-from gloredi.io.volumes import SAMPLE, read_volume
+from gloredi.io.volumes import SAMPLE, data_files, read_volume
 from gloredi.report import REFERENCE, method_names
 from gloredi.settings import FORMAT, VIEW_COUNTS, Settings
 
@@ -55,18 +55,14 @@ def run(options: Namespace) -> None:
     volume = read_volume(options.input, options.series)
     check_values(volume, settings.check_values)
     format = format_for(volume, options.format)
-    inputs = [options.input, volume.dicom_file]
+    inputs = [options.input, *data_files(options.input), volume.dicom_file]
     images = [REFERENCE, *method_names(settings)]
     with claimed_result(options.output, format, options.overwrite, inputs, images):
         from gloredi.pipeline import process
 
         with progress_bar() as progress:
             result = process(volume, settings, progress)
-        deliver(result, options, format)
-    if options.format is None and format == "dicom":
-        print(
-            "The slices are unevenly spaced, so the volumes are DICOM, which keeps their positions."
-        )
+        deliver(result, options)
 
 
 def batch(options: Namespace) -> int:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from gloredi.io.results import write_result
+from gloredi.io.results import format_note, write_result
 from gloredi.progress import Progress
-from gloredi.report import Result, metrics_table
+from gloredi.report import Result, metrics_table, slices_note
 
 
 def is_first_rank() -> bool:
@@ -61,13 +61,16 @@ def print_table(table: Sequence[Sequence[Any]]) -> None:
         print("  ".join(row).rstrip())
 
 
-def deliver(result: Result, options: Namespace, format: str) -> None:
-    names = write_result(result, options.output, format, options.overwrite)
+def deliver(result: Result, options: Namespace, _format: str | None = None) -> None:
+    """Writes a result as the options ask, and sums it up."""
+    names = write_result(result, options.output, options.format, options.overwrite)
     report = result.report
-    print(
-        f"Device: {report['device']}."
-        + (f" Simulator: {report['simulator']}." if result.reference else "")
-    )
+    simulator = f" Simulator: {report['simulator']}." if result.reference else ""
+    print(f"Device: {report['device']}.{simulator}")
     if result.reference:
         print_table(metrics_table([report]))
+        if report.get("empty_slices"):
+            print(slices_note(report))
     print(f"Wrote to {options.output}: {', '.join(names)}")
+    if note := format_note(result.fbp, options.format):
+        print(note)

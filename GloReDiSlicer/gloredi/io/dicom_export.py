@@ -1,16 +1,21 @@
 """A volume as a new, derived CT series in its source's study."""
 
+import math
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydicom.dataset import Dataset, FileMetaDataset, validate_file_meta
+from pydicom.sequence import Sequence
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
-from pydicom.valuerep import format_number_as_ds
+from pydicom.valuerep import PersonName, format_number_as_ds
 
 from gloredi import __version__
 from gloredi.errors import GloReDiError
-from gloredi.io.dicom_series import quietly, read_header
+from gloredi.hounsfield import MAX_HU
+from gloredi.io.archives import closing_archives, is_file
+from gloredi.io.dicom_headers import quietly, read_header, value
 from gloredi.report import NOTICE
 from gloredi.volume import Volume
 
@@ -28,6 +33,7 @@ _OPTIONAL = (
 
 
 @quietly()
+@closing_archives()
 def study_of(source: Path | None, moved: bool = False) -> Dataset:
     """The patient, study and frame of reference of a DICOM file; new and nameless for None.
 
@@ -36,15 +42,13 @@ def study_of(source: Path | None, moved: bool = False) -> Dataset:
     study = Dataset()
     study.SpecificCharacterSet = "ISO_IR 192"
     study.StudyInstanceUID, study.FrameOfReferenceUID = generate_uid(), generate_uid()
-    header = Dataset() if source is None else read_header(source) if source.is_file() else None
+    header = Dataset() if source is None else read_header(source) if is_file(source) else None
     if header is None:
         raise GloReDiError("The source's DICOM file is no longer there. Load the series again.")
-    header.decode()
-    for keyword in _REQUIRED:
-        setattr(study, keyword, header.get(keyword))
-    for keyword in _OPTIONAL:
-        if header.get(keyword):
-            setattr(study, keyword, header.get(keyword))
+    for keyword in (*_REQUIRED, *_OPTIONAL):
+        found = _decoded(header, keyword)
+        if found is not None or keyword in _REQUIRED:
+            setattr(study, keyword, found)
     if moved:
         study.FrameOfReferenceUID = generate_uid()
     if "BodyPartExamined" not in study and "Laterality" not in study:
@@ -52,8 +56,25 @@ def study_of(source: Path | None, moved: bool = False) -> Dataset:
     return study
 
 
-def write_dicom(volume: Volume, folder: Path, study: Dataset, title: str, number: int) -> None:
-    """One file for each axial slice. Values are rounded to whole HU, within 16 bits."""
+def _decoded(header: Dataset, keyword: str) -> Any:
+    """A tag's value, no longer tied to its file's character set. None if it is malformed."""
+    found = value(header, keyword)
+    if isinstance(found, Sequence):
+        return [_decoded_item(item) for item in found]
+    return str(found) if isinstance(found, PersonName) else found
+
+
+def _decoded_item(item: Dataset) -> Dataset:
+    copy = Dataset()
+    for keyword in item.dir():
+        setattr(copy, keyword, _decoded(item, keyword))
+    return copy
+
+
+def write_dicom(
+    volume: Volume, folder: Path, study: Dataset, title: str, number: int, notice: str = NOTICE
+) -> None:
+    """One file for each axial slice, in whole HU. Values past 16 bits get a coarser step."""
     axis = volume.axial_axis
     rows, columns = (other for other in range(3) if other != axis)
     steps = volume.affine[:3, 2::-1].T
@@ -62,7 +83,9 @@ def write_dicom(volume: Volume, folder: Path, study: Dataset, title: str, number
         origins = origins[0] + np.arange(volume.slice_count)[:, None] * steps[axis]
     directions = steps / volume.spacing_mm[:, None]
 
-    image = _series(study, title, number)
+    image = _series(study, title, number, notice)
+    extreme = max(float(volume.voxels.max()), -float(volume.voxels.min()) - 1, 1)
+    image.RescaleSlope = slope = math.ceil(extreme / MAX_HU)
     image.Rows, image.Columns = volume.voxels.shape[rows], volume.voxels.shape[columns]
     image.PixelSpacing = _decimals(volume.spacing_mm[[rows, columns]])
     image.ImageOrientationPatient = _decimals(directions[[columns, rows]])
@@ -75,7 +98,9 @@ def write_dicom(volume: Volume, folder: Path, study: Dataset, title: str, number
         image.SOPInstanceUID = generate_uid()
         image.InstanceNumber = index
         image.ImagePositionPatient = _decimals(origin)
-        image.PixelData = hu.astype(np.float32).round().clip(-32768, 32767).astype("<i2").tobytes()
+        image.PixelData = (
+            (hu.astype(float) / slope).round().clip(-MAX_HU - 1).astype("<i2").tobytes()
+        )
         _save(image, folder / f"{index:05d}.dcm")
 
 
@@ -95,7 +120,7 @@ def _decimals(values: np.ndarray) -> list[str]:
     return [format_number_as_ds(round(float(value), 9)) for value in np.ravel(values)]
 
 
-def _series(study: Dataset, title: str, number: int) -> Dataset:
+def _series(study: Dataset, title: str, number: int, notice: str) -> Dataset:
     image = Dataset()
     image.update(study)
     now = datetime.now()
@@ -105,13 +130,14 @@ def _series(study: Dataset, title: str, number: int) -> Dataset:
     image.SeriesInstanceUID, image.SeriesNumber = generate_uid(), number
     image.ImageType = ["DERIVED", "SECONDARY", "AXIAL"]
     title = title.replace("\\", " ")
-    short_title = title.encode()[:33].decode(errors="ignore")  # the field takes 64 bytes
-    image.SeriesDescription = f"{short_title}, simulated, not for diagnosis"
-    image.DerivationDescription = image.ImageComments = f"{title}. {NOTICE}"
+    short_title = title.encode()[:31].decode(errors="ignore")  # the field takes 64 bytes
+    origin = "simulated" if notice == NOTICE else "for research"
+    image.SeriesDescription = f"{short_title}, {origin}, not for diagnosis"
+    image.DerivationDescription = image.ImageComments = f"{title}. {notice}"
     image.Manufacturer, image.SoftwareVersions = "GloReDi", __version__
     image.KVP = image.AcquisitionNumber = None
     image.SamplesPerPixel, image.PhotometricInterpretation = 1, "MONOCHROME2"
     image.BitsAllocated, image.BitsStored, image.HighBit, image.PixelRepresentation = 16, 16, 15, 1
-    image.RescaleSlope, image.RescaleIntercept, image.RescaleType = 1, 0, "HU"
+    image.RescaleIntercept, image.RescaleType = 0, "HU"
     image.WindowCenter, image.WindowWidth = 50, 500
     return image

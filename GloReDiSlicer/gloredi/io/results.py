@@ -1,16 +1,23 @@
 """A result on disk: its volumes, `comparison.png` and `report.json`."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from gloredi.errors import GloReDiError
+from gloredi.hounsfield import MAX_HU
 from gloredi.io.comparison import comparison_png
-from gloredi.io.folders import check_destination, claimed, staged, write_json
-from gloredi.io.volumes import read_volume
-from gloredi.report import REFERENCE, Report, Result, stored_report, titles
-from gloredi.settings import FORMAT, FORMATS
+from gloredi.io.folders import check_destination, claimed, restore, staged, write_json
+from gloredi.io.volumes import read_silently, reading
+from gloredi.report import FBP, REFERENCE, STUDENT, Report, Result, stored_report, titles
+from gloredi.runtime.files import files_in
+from gloredi.settings import FORMAT
 from gloredi.volume import Volume
 
 REPORT, PICTURE = "report.json", "comparison.png"
@@ -29,20 +36,33 @@ def format_for(volume: Volume, requested: str | None) -> str:
     return requested
 
 
+def format_note(volume: Volume, requested: str | None) -> str:
+    """What to tell a user whose volumes come in a format that they did not ask for."""
+    if requested is not None or volume.origins is None:
+        return ""
+    return (
+        "The volumes are DICOM, which alone can hold unevenly spaced slices. They name no patient; "
+        f"to put them in the source's study, use {FORMAT.mention('dicom')}."
+    )
+
+
 def _names(format: str, images: Iterable[str]) -> list[str]:
     return [*(image + _ENDINGS[format] for image in images), PICTURE, REPORT]
 
 
 def earlier_files(folder: Path) -> list[str]:
-    """The names of the result that `folder` holds, if it holds one."""
+    """The names of the result that `folder` holds, if it holds one, however damaged."""
     try:
-        listed = read_report(folder)["files"]
-    except GloReDiError:
+        content = json.loads((folder / REPORT).read_bytes())
+        listed = dict(content["files"]) if "format_version" in content else {}
+        names = [name for image, name in listed.items() if _is_volume_name(name, image)]
+    except (OSError, ValueError, KeyError, TypeError):
         return []
-    ours = {
-        name for format in FORMATS for name in _names(format, listed) if Path(name).name == name
-    }
-    return [*(name for name in listed.values() if name in ours), PICTURE]
+    return [*names, PICTURE] if names else []
+
+
+def _is_volume_name(name: Any, image: str) -> bool:
+    return Path(image).name == image and name in [image + end for end in _ENDINGS.values()]
 
 
 def check_result_folder(
@@ -76,8 +96,12 @@ def write_result(
     overwrite: bool = False,
     picture: bool = True,
 ) -> list[str]:
-    """Returns the names of what it wrote. An earlier result there goes whole, in any format."""
-    folder, format = Path(folder), format_for(result.fbp, format)
+    """Returns the names of what it wrote. An earlier result there goes whole, in any format.
+
+    Only DICOM that is asked for by name carries the source's patient and study.
+    """
+    study_file = result.fbp.dicom_file if format == "dicom" else None
+    folder, format = Path(folder).expanduser(), format_for(result.fbp, format)
     volumes = result.volumes()
     names = [name for name in _names(format, volumes) if picture or name != PICTURE]
     files = dict(zip(volumes, names, strict=False))
@@ -85,44 +109,115 @@ def write_result(
         claimed_result(folder, format, overwrite, [result.fbp.dicom_file], volumes),
         staged(folder, names, earlier_files(folder)) as stage,
     ):
-        _write_volumes(result, {image: stage / name for image, name in files.items()}, format)
+        paths = {image: stage / name for image, name in files.items()}
+        if format == "dicom":
+            _write_series(result, paths, study_file)
+        else:
+            _write_files(result, paths, format)
         if picture:
             (stage / PICTURE).write_bytes(comparison_png(result))
-        write_json(stage / REPORT, result.report | {"files": files})
+        checksums = {name: _checksum(stage / name) for name in files.values()}
+        stored = {"files": files, "checksums": checksums, "slice_count": result.fbp.slice_count}
+        write_json(stage / REPORT, result.report | stored)
     return names
 
 
-def _write_volumes(result: Result, paths: dict[str, Path], format: str) -> None:
-    volumes = result.volumes()
-    if format == "dicom":
-        from gloredi.io.dicom_export import study_of, write_dicom
+def _write_series(result: Result, paths: dict[str, Path], study_file: Path | None) -> None:
+    from gloredi.io.dicom_export import study_of, write_dicom
 
-        study, named = (
-            study_of(result.fbp.dicom_file, result.fbp.moved),
-            titles(result.report),
-        )
-        for number, (image, path) in enumerate(paths.items(), 9001):
-            write_dicom(volumes[image], path, study, named[image], number)
-        return
+    study, named = study_of(study_file, result.fbp.moved), titles(result.report)
+    for number, (image, volume) in enumerate(result.volumes().items(), 9001):
+        if image == REFERENCE and volume.voxels.min() < -MAX_HU - 1:  # padding, scanned as air
+            volume = replace(volume, voxels=np.maximum(volume.voxels, -MAX_HU - 1))
+        write_dicom(volume, paths[image], study, named[image], number, result.report["notice"])
+
+
+def _write_files(result: Result, paths: dict[str, Path], format: str) -> None:
     if format == "nifti":
         from gloredi.io.nifti import write_nifti as write
     else:
         from gloredi.io.itk import write_nrrd as write
-    for image, path in paths.items():
-        write(volumes[image], path)
+    for image, volume in result.volumes().items():
+        write(volume, paths[image])
+
+
+def _checksum(path: Path) -> str:
+    """The SHA-256 of a file, or of a folder's files one after the other."""
+    digest = hashlib.sha256()
+    for file in files_in(path):
+        with file.open("rb") as stream:
+            while piece := stream.read(2**20):
+                digest.update(piece)
+    return digest.hexdigest()
+
+
+def changed_file(folder: Path, report: Report) -> str | None:
+    """The first volume that is not as it was written, or that the report has no checksum of."""
+    for name in report["files"].values():
+        try:
+            if _checksum(folder / name) != report["checksums"][name]:
+                return name
+        except (OSError, KeyError, TypeError):
+            return name
+    return None
 
 
 def read_report(folder: Path) -> Report:
     path = folder / REPORT
+    restore(folder, REPORT)
     try:
-        report = stored_report(json.loads(path.read_bytes()), path)
-        report["files"].values()
-    except (OSError, ValueError, KeyError, AttributeError) as error:
-        raise GloReDiError(f"{path} is missing, or is not a report of GloReDi.") from error
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        cause = "is cut short or damaged" if isinstance(error, ValueError) else "cannot be read"
+        raise GloReDiError(
+            f"{path} {cause}, so there is no whole result. Give a folder that a run has finished."
+        ) from error
+    report = stored_report(content, path)
+    if not _lists_volumes(report):
+        raise GloReDiError(f"{path} does not list the result's volumes. Make the result again.")
     return report
 
 
+def _lists_volumes(report: Report) -> bool:
+    files, needed = report.get("files"), {FBP, STUDENT, *[REFERENCE] * ("metrics" in report)}
+    return (
+        isinstance(files, dict)
+        and needed <= files.keys() <= {REFERENCE, *report["methods"]}
+        and all(_is_volume_name(name, image) for image, name in files.items())
+    )
+
+
 def read_result(folder: str | Path) -> Result:
-    report = read_report(Path(folder))
-    volumes = {image: read_volume(Path(folder, name)) for image, name in report["files"].items()}
+    """Refuses one whose volumes do not fit its report, or each other."""
+    folder = Path(folder).expanduser()
+    report = read_report(folder)
+    volumes = {}
+    for image, name in report["files"].items():
+        with reading(folder / name):
+            volumes[image] = read_silently(folder / name)
+    if read_report(folder).get("checksums") != report.get("checksums"):
+        raise GloReDiError(f"Another run replaced {folder} while it was read. Try again.")
+    _check_fit(folder, report, volumes)
     return Result(volumes.pop(REFERENCE, None), volumes, report)
+
+
+def _check_fit(folder: Path, report: Report, volumes: dict[str, Volume]) -> None:
+    listed = report.get("per_slice", {}).get("slice")
+    count = report.get("slice_count") or (len(listed) if listed else report["input"]["shape"][1])
+    for image, volume in volumes.items():
+        if volume.slice_count != count:
+            cause = f"has {volume.slice_count} slices, and its report says {count}"
+        elif volumes[FBP].slice_count == count and not _same_grid(volume, volumes[FBP]):
+            cause = f"is not on the grid of {report['files'][FBP]}"
+        else:
+            continue
+        raise GloReDiError(
+            f"{folder / report['files'][image]} {cause}. Copy the result again, or make it again."
+        )
+
+
+def _same_grid(one: Volume, other: Volume) -> bool:
+    tolerance_mm = 0.05 * one.spacing_mm.min()
+    return one.voxels.shape == other.voxels.shape and np.allclose(
+        one.affine, other.affine, atol=tolerance_mm
+    )

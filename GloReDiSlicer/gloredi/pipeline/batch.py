@@ -142,7 +142,7 @@ class _Batch:
                     volume, self._engines[views].settings, part_of(progress, done, len(pending))
                 )
                 result.report["batch"] = self._stamp(case)
-                write_result(result, folder, format, self._overwrite)
+                write_result(result, folder, self._format, self._overwrite)
                 outcomes.append(Outcome(case.name, views, "done"))
             except Cancelled:
                 raise

@@ -1,19 +1,31 @@
 """PSNR, SSIM and RMSE as the GloReDi paper defines them: per slice, inside a window of HU."""
 
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import avg_pool2d, pad
 
-from gloredi.report import Figures
+from gloredi.report import EMPTY, Figures
 from gloredi.windows import METRIC_WINDOWS
 
 _RADIUS, _SIGMA, _C1, _C2 = 5, 1.5, 0.01**2, 0.03**2
 """SSIM's window, and the terms that steady it in dark and in flat places (Wang et al. 2004)."""
 _TILE = 32
 _LEAST_ERROR = 1e-10
-"""Caps PSNR at 100 dB, so that an empty slice cannot make a mean infinite."""
+"""Caps PSNR at 100 dB, so that a perfect slice cannot make a mean infinite."""
+_AIR_BELOW_HU, _BLOCK = -900, 8
+"""Means over blocks tell a scanner's noisy air from anything in it."""
+
+
+def is_empty(hu: Tensor) -> Tensor:
+    """For each slice: whether it is all air, or all one value, as padding is.
+
+    Any method gets such a slice right, so it would raise a mean by tens of decibels.
+    """
+    blocks = avg_pool2d(hu, min(_BLOCK, *hu.shape[1:]), ceil_mode=True)
+    return (blocks.amax((1, 2)) < _AIR_BELOW_HU) | (hu.amax((1, 2)) - hu.amin((1, 2)) < 0.5)
 
 
 def windowed(hu: Tensor, window: str) -> Tensor:
@@ -28,7 +40,7 @@ def psnr(images: Tensor, reference: Tensor) -> Tensor:
 
 def measure(reference: Tensor, images: dict[str, Tensor]) -> dict[str, Figures]:
     """For each of `images`, a value per slice. All are stacks of slices in HU."""
-    figures: dict[str, Figures] = {key: {} for key in images}
+    figures: dict[str, Any] = {key: {} for key in images}
     for window, (low, high) in METRIC_WINDOWS.items():
         truth = windowed(reference, window)
         moments = _blur(truth), _blur(truth.square())
@@ -40,7 +52,8 @@ def measure(reference: Tensor, images: dict[str, Tensor]) -> dict[str, Figures]:
                 "ssim": _ssim(values, truth, *moments).tolist(),
                 "rmse_hu": ((high - low) * 10 ** (-decibels / 20)).tolist(),
             }
-    return figures
+    empty = is_empty(reference).tolist()
+    return {key: own | {EMPTY: list(empty)} for key, own in figures.items()}
 
 
 def _ssim(image: Tensor, truth: Tensor, truth_mean: Tensor, truth_square: Tensor) -> Tensor:
