@@ -9,7 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError
-from gloredi.methods.catalogue import methods
+from gloredi.methods.catalogue import names_file
 from gloredi.options import MethodName, Options, Several
 from gloredi.progress import Progress
 from gloredi.settings import Settings
@@ -34,7 +34,7 @@ def absolutePath(path: str | Path) -> str:
 def modelName(name: Any) -> str:
     if callable(name):
         raise GloReDiError(_("The worker cannot be given a function. Install it as a method."))
-    return str(name) if name in methods() else absolutePath(name)
+    return absolutePath(name) if names_file(name) else str(name)
 
 
 def forWorker(options: Options) -> Json:

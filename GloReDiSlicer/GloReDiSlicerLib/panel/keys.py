@@ -14,6 +14,15 @@ PRESET_KEYS = dict(zip(PRESETS, "123456789", strict=False))
 FLICKER_KEY = "X"
 
 
+def shortcut(key: str, action: Callable[[], None]) -> Any:
+    """For the whole main window."""
+    made = qt.QShortcut(desktop.mainWindow())
+    made.setKey(qt.QKeySequence(key))
+    made.setAutoRepeat(False)
+    made.activated.connect(lambda *_args: action())
+    return made
+
+
 class Keys:
     """They work anywhere in the main window but in a text field. Other modules use the same keys,
     so the panel enables them only while it and the comparison are on screen."""
@@ -23,18 +32,13 @@ class Keys:
             key: partial(views.setWindow, preset) for preset, key in PRESET_KEYS.items()
         }
         actions[FLICKER_KEY] = lambda: views.flicker(viewUnderPointer())
-        self._shortcuts: list[Any] = []
-        for key, action in actions.items() if desktop.mainWindow() is not None else ():
-            shortcut = qt.QShortcut(desktop.mainWindow())
-            shortcut.setKey(qt.QKeySequence(key))
-            shortcut.setAutoRepeat(False)
-            shortcut.activated.connect(lambda *_args, action=action: action())
-            self._shortcuts.append(shortcut)
+        hasWindow = desktop.mainWindow() is not None
+        self._shortcuts = [shortcut(key, action) for key, action in actions.items() if hasWindow]
         self.setEnabled(False)
 
     def setEnabled(self, isEnabled: bool) -> None:
-        for shortcut in self._shortcuts:
-            shortcut.setEnabled(isEnabled)
+        for one in self._shortcuts:
+            one.setEnabled(isEnabled)
 
     def cleanup(self) -> None:
         self.setEnabled(False)

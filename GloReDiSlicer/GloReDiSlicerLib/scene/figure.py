@@ -82,7 +82,8 @@ def drawFigure(
     draw = ImageDraw.Draw(sheet)
     for number, (tile, title, content) in enumerate(zip(tiles, titles, contents, strict=True)):
         left, top = _GAP + number % columns * cell[0], number // columns * cell[1]
-        sheet.paste(Image.fromarray(tile[rows, :, :3] * (tile[rows, :, 3:] > 0)), (left, top + caption))
+        opaque = tile[rows, :, :3] * (tile[rows, :, 3:] > 0)
+        sheet.paste(Image.fromarray(opaque), (left, top + caption))
         middle = left + _TILE_WIDTH // 2
         for line, text in enumerate(title):
             _write(draw, (middle, top + _GAP + line * _LINE), text, "ma")

@@ -56,7 +56,7 @@ def columnCount(count: int) -> int:
     return 2 if count in (2, 4) else 3
 
 
-def _view(kind: str, tag: str, **properties: Any) -> str:
+def viewXml(kind: str, tag: str, **properties: Any) -> str:
     inner = "".join(
         f'<property name="{name}" action="default">{escape(str(value))}</property>'
         for name, value in properties.items()
@@ -69,7 +69,7 @@ def _description(count: int, withPlot: bool) -> str:
     items = []
     for number in range(count):
         row, column = divmod(number, columnCount(count))
-        view = _view(
+        view = viewXml(
             "vtkMRMLSliceNode",
             SLICE_VIEWS[number],
             orientation="Axial",
@@ -81,7 +81,7 @@ def _description(count: int, withPlot: bool) -> str:
     grid = f'<layout type="grid">{"".join(items)}</layout>'
     if not withPlot:
         return grid
-    plot = _view("vtkMRMLPlotViewNode", PLOT_VIEW, viewlabel="P")
+    plot = viewXml("vtkMRMLPlotViewNode", PLOT_VIEW, viewlabel="P")
     rows = f'<item splitSize="720">{grid}</item><item splitSize="280">{plot}</item>'
     return f'<layout type="vertical" split="true">{rows}</layout>'
 

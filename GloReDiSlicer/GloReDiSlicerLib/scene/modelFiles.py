@@ -11,7 +11,7 @@ from typing import Any
 
 import slicer
 
-from gloredi.methods.catalogue import methods
+from gloredi.methods.catalogue import names_file
 from GloReDiSlicerLib import desktop
 
 _LONGEST_HEADER = 2**24
@@ -28,7 +28,7 @@ def _withoutFolder(model: str) -> str:
 
 def _withFolder(stored: str) -> str:
     path = Path(stored)
-    if stored in methods() or path.is_absolute():
+    if path.is_absolute() or not names_file(stored):
         return stored
     known = desktop.userSetting(f"ModelFolders/{path.parent.name}") if path.parent.name else ""
     sceneFolder = Path(slicer.mrmlScene.GetURL() or ".").parent
@@ -53,12 +53,12 @@ def fromScene(name: str, value: Any) -> Any:
 
 
 def isMissing(model: str) -> bool:
-    return model not in methods() and not (Path(model).is_absolute() and Path(model).is_file())
+    return names_file(model) and not (Path(model).is_absolute() and Path(model).is_file())
 
 
 def checksumOf(model: str) -> int | None:
     """What a model file now says of its weights, as a report does. None for anything else."""
-    if model in methods() or isMissing(model):
+    if not Path(model).is_absolute():
         return None
     try:
         with Path(model).open("rb") as file:

@@ -68,6 +68,17 @@ def _slicePose(node: Any, index: int) -> tuple[Pose, np.ndarray]:
     return Pose(tuple(matrix.flat), (0, 0, 0), size[1]), size
 
 
+def _fittingHeight(view: Any, size: np.ndarray) -> float:
+    width, height = np.maximum(view.GetDimensions()[:2], 1)
+    return max(size[1], size[0] * height / width)
+
+
+def fitToSlice(view: Any, node: Any, index: int) -> None:
+    """Any slice view, to the whole of one of the volume's own slices."""
+    pose, size = _slicePose(node, index)
+    pose._replace(height=_fittingHeight(view, size)).applyTo(view)
+
+
 def _nearestSlice(node: Any, pose: Pose) -> int:
     volume, matrix = volumeOf(node), pose.matrix
     # A tilted volume's slices are offset from each other, so the point is taken in its middle.
@@ -197,8 +208,7 @@ class ViewGeometry:
         self.index, self._step = index, min((abs(gap - here) for gap in gaps.values()), default=1.0)
         pose = pose.through(own.matrix[:3, 3])
         if np.isclose(pose.height, self._fittedHeight):  # not zoomed, so it fits any new size
-            width, height = np.maximum(view.GetDimensions()[:2], 1)
-            self._fittedHeight = max(size[1], size[0] * height / width)
+            self._fittedHeight = _fittingHeight(view, size)
             pose = pose._replace(height=self._fittedHeight)
         return pose
 
