@@ -1,6 +1,9 @@
 """Windows of HU, as (lowest, highest)."""
 
-from gloredi.options import Choice, Option
+from collections.abc import Sequence
+
+from gloredi.errors import GloReDiError
+from gloredi.options import Choice, Number, Option, Several
 
 METRIC_WINDOWS = {"wide": (-1000, 2000), "soft_tissue": (-200, 300)}
 
@@ -18,8 +21,23 @@ PRESETS = {
 """Abdomen, lung, bone, brain and air are Slicer's; soft-tissue, medium and wide are the paper's."""
 
 
+Window = tuple[float, float]
+
 WINDOW = Option("window", "soft-tissue", Choice(PRESETS), "for the pictures", "Window")
+WINDOW_HU = Option(
+    "window_hu",
+    None,
+    Several(Number(-1e6, 1e6), count=2),
+    "any other window for the pictures",
+    metavar=("LOW", "HIGH"),
+)
 
 
-def window_of(preset: str) -> tuple[int, int]:
-    return PRESETS[WINDOW.check(preset)]
+def window_of(window: str | Sequence[float]) -> Window:
+    """Of a preset's name, or of its two ends."""
+    if isinstance(window, str):
+        return PRESETS[WINDOW.check(window)]
+    low, high = WINDOW_HU.kind.check("A window", window)
+    if low >= high:
+        raise GloReDiError(f"A window runs from a lower HU to a higher, not {low:g} to {high:g}.")
+    return low, high

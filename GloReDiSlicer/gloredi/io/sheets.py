@@ -1,5 +1,7 @@
 """A dark sheet of CT images, which all the pictures share."""
 
+import textwrap
+from collections.abc import Sequence
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,7 @@ DPI = 100
 INK, PAPER = "#e8e8e8", "#101010"
 _COLOURS = ("#f0a860", "#6cc0f0", "#8fd694", "#e58fc4", "#d9d36c", "#b39df0")
 _CAPTION, _GAP, _FOOT = 48, 6, 26
+_LETTER, _LINE = 7, 17
 
 
 def colour_of(number: int) -> str:
@@ -35,7 +38,7 @@ class Sheet:
         width: int,
         image: np.ndarray,
         aspect: float,
-        window: tuple[int, int],
+        window: tuple[float, float],
     ) -> None:
         from matplotlib.figure import Figure  # which is slow to load, and not always needed
 
@@ -66,7 +69,7 @@ class Sheet:
         axes.set_ylabel(up, color=INK)
         return axes
 
-    def tile(self, row: int, column: int, hu: np.ndarray, title: str, figures: str = "") -> None:
+    def tile(self, row: int, column: int, hu: np.ndarray, title: str, figures: str = "") -> "Axes":
         low, high = self._window
         grey = (
             ((hu.astype(np.float32) - low) * (255 / (high - low)))
@@ -78,10 +81,42 @@ class Sheet:
         axes.imshow(grey, "gray", vmin=0, vmax=255, aspect=self._aspect, interpolation="hanning")
         axes.set_axis_off()
         axes.set_title(f"{title}\n{figures}", color=INK, size=11, pad=4, y=1, parse_math=False)
+        return axes
 
-    def png(self, note: str = "") -> bytes:
-        footer = f"{note}Window {self._window[0]} to {self._window[1]} HU. {NOTICE}"
-        self._figure.text(0.5, 8 / self._size[1], footer, color="#a0a0a0", size=9, ha="center")
+    def png(self, note: str = "", notice: str = NOTICE) -> bytes:
+        """The sheet grows downwards if its footer needs several lines."""
+        from matplotlib.transforms import Bbox
+
+        footer = f"{note}Window {self._window[0]:g} to {self._window[1]:g} HU. {notice}"
+        lines = textwrap.wrap(footer, self._size[0] // _LETTER)
+        for number, line in enumerate(lines):
+            place = 0.5, (8 - number * _LINE) / self._size[1]
+            self._figure.text(*place, line, color="#a0a0a0", size=9, ha="center", parse_math=False)
+        box = Bbox(np.array([[0, (1 - len(lines)) * _LINE], self._size]) / DPI)
         file = BytesIO()
-        self._figure.savefig(file, format="png", pil_kwargs={"compress_level": 3})
+        self._figure.savefig(
+            file,
+            format="png",
+            bbox_inches=box if len(lines) > 1 else None,
+            pil_kwargs={"compress_level": 3},
+        )
         return file.getvalue()
+
+
+def curve(
+    plot: "Axes",
+    across: Sequence[float],
+    up: Sequence[float],
+    colour: str,
+    label: str,
+    intervals: Sequence[Sequence[float] | None] = (),
+    style: str = "o-",
+) -> None:
+    """Over a doubling axis that is marked at `across`, with a bar for each interval."""
+    plot.semilogx(across, up, style, color=colour, label=label.replace("$", r"\$"))
+    for at, interval in zip(across, intervals, strict=False):
+        if interval:
+            plot.vlines(at, *interval, color=colour)
+    plot.set_xticks(across, [f"{at:g}" for at in across])
+    plot.minorticks_off()
+    plot.legend(labelcolor=INK, frameon=False, fontsize=9)
