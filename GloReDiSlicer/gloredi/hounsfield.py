@@ -23,16 +23,19 @@ def check_modality(modality: str | None) -> None:
         raise GloReDiError(f"The image's modality is {modality}, not CT. Choose a CT volume.")
 
 
-def check_values(volume: Volume, plausible: bool = True) -> None:
-    """Refuse values that cannot be scanned, and, if `plausible`, values that are not HU."""
+def check_values(volume: Volume, plausible: bool | None = None) -> None:
+    """Refuse values that cannot be scanned and, unless `plausible` is False, those that are not HU.
+
+    `plausible` is the user's setting. Where there is none, as in training, no message offers it.
+    """
     low, high = float(volume.voxels.min()), float(volume.voxels.max())
     if not np.isfinite([low, high]).all():
         raise GloReDiError("The image holds NaN or infinite values. Replace them, as with -1000.")
     unlike = f"The values ({low:g} to {high:g}) do not look like CT in Hounsfield units"
-    check = Settings.mention("check_values")
-    override = by_interface(f"use {check}", f"use {check}", f"untick {check}")
-    if (plausible or high > MAX_HU) and (offset := stored_offset(volume)):
-        may_be_bone = offset == 1024 and _field_mm(volume) <= _WIDEST_BONE_MM
+    override = f"{by_interface('use', 'use', 'untick')} {Settings.mention('check_values')}"
+    is_strict = plausible is None or plausible
+    if (is_strict or high > MAX_HU) and (offset := stored_offset(volume)):
+        may_be_bone = plausible and offset == 1024 and _field_mm(volume) <= _WIDEST_BONE_MM
         raise GloReDiError(
             f"{unlike}: they seem to be shifted by {offset}, with water near {offset}. "
             + _how_to_subtract(offset)
@@ -42,9 +45,10 @@ def check_values(volume: Volume, plausible: bool = True) -> None:
         raise GloReDiError(
             f"The image holds values up to {high:g}; the limit is {MAX_HU} HU. Convert it to HU."
         )
-    if plausible and (cause := _why_not_hu(volume, low, high)):
+    if is_strict and (cause := _why_not_hu(volume, low, high)):
         raise GloReDiError(
-            f"{unlike}: {cause}. Load the original CT or, if they are HU, {override}."
+            f"{unlike}: {cause}. Load the original CT"
+            + (f" or, if they are HU, {override}." if plausible else ".")
         )
 
 

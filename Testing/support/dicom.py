@@ -40,3 +40,53 @@ def write_series(folder, volume, origins=None, prefix="im", **changes):
         files.append(folder / f"{prefix}{(k * 7 + 3) % 1009}")
         image.save_as(files[-1], enforce_file_format=True)
     return files
+
+
+RADIUS = np.hypot(*np.mgrid[:24, :24] - 11.5)
+
+
+def disc_hu(tissue):
+    """A slice that is known by the value of its disc."""
+    return np.where(RADIUS < 9, tissue, -1000)
+
+
+def tissues(volume):
+    return volume.voxels[:, 12, 12].tolist()
+
+
+def item(**tags):
+    dataset = Dataset()
+    dataset.update({keyword: value for keyword, value in tags.items() if value is not None})
+    return dataset
+
+
+def ct_image(z, hu=None, **tags):
+    """A disc of `z` HU at `z` mm, unless `hu` is another value or an array. None removes a tag."""
+    hu = round(z) if hu is None else hu
+    image = Dataset()
+    image.file_meta = FileMetaDataset()
+    image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    stored = (hu if np.ndim(hu) else disc_hu(hu)) + 1024
+    image.set_pixel_data(stored.astype("u2"), "MONOCHROME2", 12)
+    usual = {
+        "SOPClassUID": CTImageStorage,
+        "Modality": "CT",
+        "PatientID": "0",
+        "StudyInstanceUID": "1.1",
+        "SeriesInstanceUID": "1.2",
+        "SeriesNumber": 2,
+        "ImagePositionPatient": [0, 0, z],
+        "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+        "PixelSpacing": [2, 2],
+        "RescaleSlope": 1,
+        "RescaleIntercept": -1024,
+    }
+    image.update(item(**usual | tags))
+    return image
+
+
+def write_images(folder, images):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, image in enumerate(images):
+        image.save_as(folder / f"I{number:02}", enforce_file_format=True)
+    return folder

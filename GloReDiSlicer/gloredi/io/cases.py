@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from gloredi.errors import GloReDiError
-from gloredi.io.archives import closing_archives, is_archive, on_disk, open_file
+from gloredi.io.archives import closing_archives, is_archive, is_file, on_disk, open_file
 from gloredi.io.dicom_choice import checked, choose, main_stacks
 from gloredi.io.dicom_disc import is_dicomdir, survey_disc
 from gloredi.io.dicom_read import read_series
@@ -64,9 +64,11 @@ class Case:
         whole = hashlib.sha256()
         for file in self._contents():
             own = hashlib.sha256()
-            with suppress(OSError, GloReDiError), open_file(file) as stream:  # `read` says why
-                while piece := stream.read(2**20):
-                    own.update(piece)
+            with suppress(OSError, GloReDiError):  # `read` says why
+                if is_file(file):
+                    with open_file(file) as stream:
+                        while piece := stream.read(2**20):
+                            own.update(piece)
             whole.update(own.digest())
         return whole.hexdigest()
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from gloredi.errors import GloReDiError
 from gloredi.io.dicom_frames import DicomFrame
+from gloredi.io.dicom_headers import quietly
 from gloredi.io.dicom_stacks import Series
 from gloredi.io.dicom_values import decode, refusal
 from gloredi.volume import Volume, check_shape
@@ -17,6 +18,7 @@ _OTHER_UNITS = re.compile(r"(?i)^(OD|EDW?|PCT|%|Z|MGML)$|Z.?EFF|EFF.*Z|G/(ML|CM|
 """Optical and electron density, per cent, effective atomic number, and concentrations."""
 
 
+@quietly()
 def read_series(series: Series) -> Volume:
     grid, frames = series.grid, series.frames
     check_shape((len(frames), grid.rows, grid.columns))

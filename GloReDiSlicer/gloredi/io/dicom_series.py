@@ -1,6 +1,8 @@
 """Finding the CT stacks among files, from their DICOM headers."""
 
+import os
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,8 +15,9 @@ from pydicom import Dataset
 from gloredi.errors import GloReDiError
 from gloredi.io.dicom_frames import DicomFrame, frames_of
 from gloredi.io.dicom_headers import Unusable, number, quietly, read_header, text
+from gloredi.io.dicom_phases import stacks_of
 from gloredi.io.dicom_pixels import frame_count
-from gloredi.io.dicom_stacks import Series, by_grid, grouped, stacks_of
+from gloredi.io.dicom_stacks import Series, by_grid, grouped
 from gloredi.io.dicom_values import refusal
 
 _CT_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.2{kind}" for kind in ("", ".1", ".2"))
@@ -93,6 +96,24 @@ def _look_at(file: Path, found: Survey) -> None:
             found.damaged[file] = Damage(uid, refusal(file, fault))
 
 
+def has_siblings(frame: DicomFrame) -> bool:
+    """Whether the files next to this one, in name order, hold more of its series."""
+    try:
+        names = sorted(frame.file.parent.iterdir())
+    except OSError:
+        return False
+    at = bisect(names, frame.file)
+    nearby = [
+        file
+        for file in names[max(at - 2, 0) : at + 1]
+        if file != frame.file and os.path.isfile(file)
+    ]
+    return any(
+        series_key(one) == series_key(frame) and one.position != frame.position
+        for one in survey(nearby).frames
+    )
+
+
 def _pattern(file: Path) -> Path:
     return file.with_name(re.sub(r"[0-9a-fA-F-]{8,}|\d+", "0", file.name))
 
@@ -105,7 +126,8 @@ def _modality(header: Dataset) -> str:
     kind, stated = storage_class(header), text(header, "Modality").upper()
     if kind in _MR_CLASSES:
         return "MR"
-    return "CT" if not stated or (stated == "OT" and kind in _CT_CLASSES) else stated
+    is_vague = stated == "OT" or "PixelData" not in header
+    return "CT" if not stated or (is_vague and kind in _CT_CLASSES) else stated
 
 
 def _is_slice(header: Dataset) -> bool:
@@ -114,16 +136,13 @@ def _is_slice(header: Dataset) -> bool:
     kind = storage_class(header)
     if kind in _CT_CLASSES:
         return True
-    if "PixelData" not in header and "Rows" not in header:  # it may have been cut short
-        return (
-            len(kind) < len(_CT_CLASSES[0])
-            and "DirectoryRecordSequence" not in header
-            and not kind.startswith("1.2.840.10008.1.3")
-        )
+    if "PixelData" not in header and "Rows" not in header:  # it may end inside its class's UID
+        return _CT_CLASSES[0].startswith(kind) and "DirectoryRecordSequence" not in header
     placed = "ImagePositionPatient" in header or "PerFrameFunctionalGroupsSequence" in header
     return placed or (frame_count(header) > 1 and "PixelSpacing" in header)
 
 
+@quietly()
 def sort_into_series(frames: Iterable[DicomFrame]) -> list[Series]:
     found = []
     for own, notes in _regrouped(list(grouped(frames, series_key).values())):

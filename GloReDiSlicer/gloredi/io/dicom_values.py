@@ -1,6 +1,7 @@
 """From a DICOM file's stored values to Hounsfield units."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ from pydicom import Dataset
 
 from gloredi.errors import GloReDiError
 from gloredi.hounsfield import AIR_HU
-from gloredi.io.dicom_frames import DicomFrame
+from gloredi.io.dicom_frames import DicomFrame, frames_of
 from gloredi.io.dicom_headers import Unusable, number, quietly, read_header, text, value
 from gloredi.io.dicom_pixels import stored_frames, without_spare_bits
+from gloredi.volume import Volume
 
 
 class Decoded(NamedTuple):
@@ -30,22 +32,37 @@ def decode(frames: Sequence[DicomFrame]) -> Iterator[Decoded]:
     """Frames of one file, with its declared padding turned into air."""
     file, by_number = frames[0].file, {frame.number: frame for frame in frames}
     try:
-        with quietly():
-            header = read_header(file)
-            if header is None:
-                raise Unusable
-            is_inverted = text(header, "PhotometricInterpretation") == "MONOCHROME1"
-            for index, words in stored_frames(header, by_number):
-                stored = without_spare_bits(words, header)
-                hu, kept = _hu(stored, by_number[index], header), 0
-                if (limits := padding_range(header)) is not None:
-                    declared = _within(words, limits) | _within(stored, limits)
-                    kept = pad_with_air(hu, declared)
-                yield Decoded(by_number[index], hu, kept, is_inverted)
+        header = read_header(file)
+        if header is None:
+            raise Unusable
+        is_inverted = text(header, "PhotometricInterpretation") == "MONOCHROME1"
+        for index, words in stored_frames(header, by_number):
+            stored = without_spare_bits(words, header)
+            hu, kept = _hu(stored, by_number[index], header), 0
+            if (limits := _padding_range(header)) is not None:
+                kept = _pad_with_air(hu, _within(words, limits) | _within(stored, limits))
+            yield Decoded(by_number[index], hu, kept, is_inverted)
     except (GloReDiError, MemoryError, OSError):
         raise
     except Exception as error:  # pydicom raises many kinds, and their text can quote the header
         raise refusal(file, error if isinstance(error, Unusable) else Unusable()) from error
+
+
+@quietly()
+def without_padding(volume: Volume, file: Path | None) -> Volume:
+    """For a volume that another reader, such as Slicer's, made from the series of `file`."""
+    try:
+        if file is None or (header := read_header(file)) is None:
+            return volume
+        limits, frame = _padding_range(header), next(frames_of(header, file))
+    except (OSError, Unusable):  # that reader has coped, and there is no more to learn
+        return volume
+    if limits is None or (ends := np.sort(_hu(np.array(limits), frame, header)))[1] <= AIR_HU:
+        return volume
+    voxels = volume.voxels.astype(np.promote_types(volume.voxels.dtype, np.int16))
+    for hu in voxels:
+        _pad_with_air(hu, _within(hu, ends.tolist()))
+    return replace(volume, voxels=voxels)
 
 
 def _hu(stored: np.ndarray, frame: DicomFrame, header: Dataset) -> np.ndarray:
@@ -59,7 +76,7 @@ def _hu(stored: np.ndarray, frame: DicomFrame, header: Dataset) -> np.ndarray:
     return stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
 
 
-def padding_range(header: Dataset) -> tuple[int, int] | None:
+def _padding_range(header: Dataset) -> tuple[int, int] | None:
     """The least and the greatest stored value that the file declares to be padding."""
     ends = []
     for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit"):
@@ -72,11 +89,11 @@ def padding_range(header: Dataset) -> tuple[int, int] | None:
     return min(ends), max(ends)
 
 
-def _within(values: np.ndarray, limits: tuple[int, int]) -> np.ndarray:
+def _within(values: np.ndarray, limits: Sequence[float]) -> np.ndarray:
     return (values >= limits[0]) & (values <= limits[1])
 
 
-def pad_with_air(hu: np.ndarray, declared: np.ndarray) -> int:
+def _pad_with_air(hu: np.ndarray, declared: np.ndarray) -> int:
     """Padding reaches in from a slice's edge. Metal that saturates at the same value does not.
 
     Changes `hu` in place, and returns the number of `declared` pixels that it kept.

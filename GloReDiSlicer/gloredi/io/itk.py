@@ -1,6 +1,7 @@
 """NRRD and MetaImage files, read through SimpleITK."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,8 @@ from gloredi.io.text_headers import TextHeader, read_text_header
 from gloredi.volume import Volume
 
 _MOST_LAYERS = 1024
+_MOST_DEFLATE_RATIO = 1032
+_SKIP_FIELDS = ("byteskip", "lineskip", "headersize")
 _SPACING_FIELDS = {"spacedirections", "spacings", "elementspacing", "elementsize"}
 
 
@@ -38,6 +41,8 @@ def read_layers(header: TextHeader) -> list[Volume]:
         raise GloReDiError(
             f"{path} has the encoding {header.encoding}, which is not read. Save it as raw or gzip."
         )
+    if not header.is_nrrd and not re.fullmatch("[1-7]", header.fields.get("ndims", "")):
+        raise GloReDiError(shapes.unreadable(path))  # ITK would end the whole process
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if header.is_nrrd else "MetaImageIO")
     with _for_itk(header) as name, itk_errors(shapes.unreadable(path), (b"fail", b"not read")):
@@ -78,20 +83,17 @@ def _for_itk(header: TextHeader) -> Iterator[Path]:
 
 
 def _check_data(header: TextHeader, shape: Sequence[int], values: int, value_bytes: int) -> None:
-    """ITK allocates what the header claims, and ignores whatever follows it."""
+    """ITK allocates what the header claims, may fill what is missing, and ignores the rest."""
     files, start = (header.data_files, 0) if header.data_files else ([header.path], header.length)
     needed, found = values * value_bytes, sum(size_of(file) - start for file in files)
-    skips = any(
-        header.fields.get(key, "0") != "0" for key in ("byteskip", "lineskip", "headersize")
-    )
+    skipped = {key for key in _SKIP_FIELDS if header.fields.get(key, "0") != "0"}
     if header.encoding == "text":
         needed, found = values, min(found, values)
+    elif header.encoding == "gzip" and skipped - {"byteskip"}:
+        found *= _MOST_DEFLATE_RATIO
     elif header.encoding == "gzip":
-        if not shapes.claims_much(needed, found):
-            return
-        if header.fields.get("lineskip", "0") == "0":
-            found = shapes.inflated_size(header.path, files, start, 2 * needed)
-    shapes.check_length(header.path, shape, needed, min(found, needed) if skips else found)
+        found = shapes.inflated_size(header.path, files, start, 2 * needed)
+    shapes.check_length(header.path, shape, needed, min(found, needed) if skipped else found)
 
 
 def _placement(image: sitk.Image, header: TextHeader) -> np.ndarray:

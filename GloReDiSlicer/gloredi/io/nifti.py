@@ -19,6 +19,8 @@ from gloredi.io.archives import is_file, open_file, size_of
 from gloredi.volume import RAS_TO_LPS, Volume
 
 _SCANNER = 1
+_TRUSTED_BYTES, _TRUSTED_RATIO = 2**26, 8
+"""Packed data are counted before they are read only if they claim more than both."""
 _MM_PER_UNIT = {1: 1000, 3: 0.001}
 """By the header's codes for metres and micrometres."""
 
@@ -53,10 +55,16 @@ def read_nifti(path: Path, data: Path | None = None) -> Volume:
     return Volume(stored, affine, notes=() if is_sized else (shapes.NO_SPACING,))
 
 
+def _is_packed(path: Path) -> bool:
+    """By its content, since browsers unpack downloads and keep their names."""
+    with open_file(path) as stream:
+        return stream.read(3) == b"\x1f\x8b\x08"
+
+
 @contextmanager
 def _unpacked(path: Path) -> Iterator[Any]:
     with open_file(path) as stream:
-        yield gzip.GzipFile(fileobj=stream) if path.suffix.lower() == ".gz" else stream
+        yield gzip.GzipFile(fileobj=stream) if _is_packed(path) else stream
 
 
 def _read_header(path: Path) -> Any:
@@ -70,6 +78,7 @@ def _read_header(path: Path) -> Any:
             if header["pixdim"][0] not in (-1, 1):
                 header["pixdim"][0] = 1
             header["pixdim"][1:4] = np.abs(header["pixdim"][1:4])
+            header["scl_inter"] = np.nan_to_num(header["scl_inter"])
             return header
     if nibabel.AnalyzeHeader.may_contain_header(block):
         raise GloReDiError(
@@ -83,9 +92,9 @@ def _read_voxels(path: Path, start: int, shape: tuple[int, ...], dtype: np.dtype
     needed, found = math.prod(shape) * dtype.itemsize, size_of(path)
     if not needed:
         raise ValueError
-    if path.suffix.lower() != ".gz":
+    if not _is_packed(path):
         shapes.check_length(path, shape, needed, found - start)
-    elif shapes.claims_much(needed, found):
+    elif needed > max(_TRUSTED_BYTES, _TRUSTED_RATIO * found):
         found = shapes.inflated_size(path, [path], 0, start + 2 * needed)
         shapes.check_length(path, shape, needed, found - start)
     voxels = np.empty(shape[::-1], dtype)
@@ -99,7 +108,8 @@ def _read_voxels(path: Path, start: int, shape: tuple[int, ...], dtype: np.dtype
 
 def _placement(header: Any) -> np.ndarray:
     """The matrix that ITK, and so Slicer, chooses from the two that a file may hold."""
-    if header["sform_code"] == _SCANNER or (header["sform_code"] and not header["qform_code"]):
+    has_sform = header["sform_code"] and header.get_sform()[:3, :3].any()
+    if has_sform and (header["sform_code"] == _SCANNER or not header["qform_code"]):
         return RAS_TO_LPS @ header.get_sform()
     header = header.copy()
     header["pixdim"][1:4] = [mm or 1 for mm in header["pixdim"][1:4]]

@@ -10,8 +10,6 @@ from gloredi.io.archives import open_file
 from gloredi.volume import check_shape
 
 NO_SPACING = "The file does not give the size of its voxels, which were taken to be 1 mm."
-_TRUSTED_BYTES, _TRUSTED_RATIO = 2**26, 8
-"""Compressed data are counted before they are read only if they claim more than both."""
 _PIECE_BYTES = 2**14
 
 
@@ -50,10 +48,6 @@ def check_length(path: Path, shape: Sequence[int], needed: int, found: int) -> N
             f"{path} holds more data than the {sizes} voxels of its header, so slices would be "
             "lost or misread. Correct the header's sizes and type, or export it again."
         )
-
-
-def claims_much(needed: int, packed: int) -> bool:
-    return needed > max(_TRUSTED_BYTES, _TRUSTED_RATIO * packed)
 
 
 def inflated_size(path: Path, files: Iterable[Path], start: int, enough: int) -> int:

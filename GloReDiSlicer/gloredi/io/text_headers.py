@@ -1,6 +1,5 @@
 """What the header of a NRRD or MetaImage file says that ITK does not pass on."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,16 +108,20 @@ def read_text_header(path: Path) -> TextHeader:
             if mark == ":=" or key not in ("datafile", "elementdatafile"):
                 lines.append(line.rstrip(b"\r\n") + b"\n")
                 continue
-            stated = os.fsdecode(line.split(mark.encode(), 1)[-1].strip())
+            stated = _file_name(line.split(mark.encode(), 1)[-1])
             if stated.split()[:1] == ["LIST"]:
                 listed = stream.read(_MOST_BYTES).splitlines()
-                names = [os.fsdecode(name.strip()) for name in listed if name.strip()]
+                names = [_file_name(name) for name in listed if name.strip()]
             elif is_nrrd or stated.upper() != "LOCAL":
                 names = _numbered(stated)
             if not is_nrrd:
                 break
         length = stream.tell()
     return TextHeader(path, is_nrrd, fields, notes, lines, [path.parent / n for n in names], length)
+
+
+def _file_name(stated: bytes) -> str:
+    return stated.strip(b"\0 \t\r\n").decode(errors="surrogateescape")
 
 
 def _numbered(stated: str) -> list[str]:

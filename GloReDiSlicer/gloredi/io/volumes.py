@@ -114,7 +114,7 @@ def _read_among(path: Path, series: str | None) -> Volume:
     from gloredi.io.dicom_choice import choose
     from gloredi.io.dicom_disc import is_dicomdir, survey_disc
     from gloredi.io.dicom_read import read_series
-    from gloredi.io.dicom_series import survey
+    from gloredi.io.dicom_series import has_siblings, survey
 
     files = [file for _, some in folders_under(path) for file in some]
     found = survey_disc(path) if is_dicomdir(path) else survey(files)
@@ -131,4 +131,7 @@ def _read_among(path: Path, series: str | None) -> Volume:
         for file in files:
             if why := why_not_opened(file):
                 raise GloReDiError(f"{file} {why}")
-    return read_series(choose(found, series, path))
+    chosen = choose(found, series, path)
+    if chosen.files == [path] and has_siblings(chosen.frames[0]):
+        chosen.notes += ("This file is one of a series. Give its folder to read all its slices.",)
+    return read_series(chosen)

@@ -56,7 +56,7 @@ def _rows(result: Result, labels: Volume, names: Mapping[int, str]) -> list[dict
     rows, columns = np.ogrid[: reference.voxels.shape[1], : reference.voxels.shape[2]]
     plane = columns[..., None] * reference.affine[:3, 0] + rows[..., None] * reference.affine[:3, 1]
     for k, origin in enumerate(reference.slice_origins()):
-        found = _labels_at(labels, plane + origin)
+        found = labels_at(labels, plane + origin)
         inside = found > 0
         found = found[inside]
         counts += np.bincount(found, minlength=length)
@@ -83,7 +83,7 @@ def _rows(result: Result, labels: Volume, names: Mapping[int, str]) -> list[dict
     return table
 
 
-def _labels_at(labels: Volume, points_lps: np.ndarray) -> np.ndarray:
+def labels_at(labels: Volume, points_lps: np.ndarray) -> np.ndarray:
     indices = np.floor(labels.indices(points_lps) + 0.5).astype(np.intp)
     inside = ((indices >= 0) & (indices < labels.voxels.shape)).all(-1)
     values = labels.voxels[tuple(indices[inside].T)]
