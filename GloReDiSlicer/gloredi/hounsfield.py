@@ -80,22 +80,23 @@ def _share(sample: np.ndarray, start: float, stop: float) -> float:
 
 def stored_offset(volume: Volume) -> int:
     """By how much the values seem to lie above HU, or 0."""
-    sample = _sample(volume)
-    for offset in _OFFSETS:
-        hu = sample - offset
-        # Nothing lies well below air, but for padding, and tissue is a sharp peak above it.
-        below, matter = _share(hu, -2034, -1224), _share(hu, -800, np.inf)
-        water, flanks = _share(hu, -150, 150), (_share(hu, -574, -274), _share(hu, 274, 574))
-        has_air = _share(hu, -1100, -940) > 0.3 and _field_mm(volume) > _WIDEST_BONE_MM
-        is_peak = water > max(
-            0.002,
-            0.25 * matter,
-            (2 if has_air else 6) * flanks[0],
-            (1.5 if has_air else 2.5) * flanks[1],
-        )
-        if below < 0.001 + 0.002 * has_air and is_peak:
-            return offset
-    return 0
+    sample, is_wide = _sample(volume), _field_mm(volume) > _WIDEST_BONE_MM
+    return next((one for one in _OFFSETS if _is_air_and_tissue(sample - one, is_wide)), 0)
+
+
+def _is_air_and_tissue(hu: np.ndarray, is_wide: bool) -> bool:
+    """Whether nothing but padding lies well below air, and tissue is a sharp peak above it."""
+    has_air = is_wide and _share(hu, -1100, -940) > 0.3
+    if _share(hu, -2034, -1224) >= (0.003 if has_air else 0.001):
+        return False
+    tissue, padding = _share(hu, -150, 150), _share(hu, -np.inf, -2034)
+    # A drawn phantom of bone in water in air has the values of tissue in air in padding.
+    is_drawn = padding > 0 and len(np.unique(hu[np.abs(hu) <= 150])) < 50
+    if is_drawn and (tissue < 0.03 or padding > 0.3):
+        return False
+    below, above = _share(hu, -574, -274), _share(hu, 274, 574)
+    flanks = max(2 * below, 1.5 * above) if has_air else max(6 * below, 2.5 * above)
+    return tissue > max(0.002, 0.25 * _share(hu, -800, np.inf), flanks)
 
 
 def _why_not_hu(volume: Volume, low: float, high: float) -> str | None:

@@ -63,8 +63,11 @@ def checked(found: Survey, series: Series) -> Series:
             found.passed_over[uid] for uid in uids
         ),
         "files that cannot be read as DICOM": len(found.strangers),
+        "damaged files of other series": len(found.damaged),
     }
     notes = [f"Left out {what}: {count}." for what, count in counts.items() if count]
+    if series.label and "#" in series.uid:
+        notes.append(f"Of its series, this stack is {series.label}.")
     if series.parts and series.parts[0].uid:
         notes.append(f"For one pass alone, add #1 to #{len(series.parts)} to the series' UID.")
     return replace(series, notes=(*series.notes, *notes))

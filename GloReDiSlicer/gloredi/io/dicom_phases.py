@@ -71,7 +71,7 @@ def _split(series: Series, name: str) -> list[Series]:
         return []
     parts = []
     for value in sorted(groups, key=lambda value: (numbers(value), value)):
-        label = f"{name} {value or 'none'}" if name not in (*_WHEREABOUTS, "field") else ""
+        label = f"{name} {value or 'none'}" if name in PHASE_TAGS | PASS_TAGS else ""
         parts.append(Series(groups[value], label=", ".join(filter(None, [series.label, label]))))
     singles = sum(len(part.places) == 1 for part in parts)
     if sum(part.repeats for part in parts) < series.repeats:

@@ -22,6 +22,11 @@ _OTHER_UNITS = re.compile(r"(?i)^(OD|EDW?|PCT|%|Z|MGML)$|Z.?EFF|EFF.*Z|G/(ML|CM|
 def read_series(series: Series) -> Volume:
     grid, frames = series.grid, series.frames
     check_shape((len(frames), grid.rows, grid.columns))
+    if len(frames) > len(series.places) == 1:
+        raise GloReDiError(
+            f"All {len(frames)} images of the series give one position (ImagePositionPatient), so "
+            "they make no volume. Give a single file, or export the series again."
+        )
     if repeated := next((same for same in series.places if len(same) > 1), None):
         names = " and ".join(dict.fromkeys(frame.file.name for frame in repeated[:2]))
         raise GloReDiError(

@@ -47,7 +47,8 @@ class Survey:
         """A damaged file may be a slice of `series`, which would then silently lack it."""
         uids = {"", *(frame.source.uid for frame in series.frames)} if series else None
         for damage in self.damaged.values():
-            if uids is None or damage.uid in uids:
+            # Where the slices have many UIDs, a further one says nothing.
+            if uids is None or damage.uid in uids or len(uids) > 2:
                 raise damage.error
 
 

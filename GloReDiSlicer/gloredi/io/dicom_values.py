@@ -39,7 +39,8 @@ def decode(frames: Sequence[DicomFrame]) -> Iterator[Decoded]:
         for index, words in stored_frames(header, by_number):
             stored = without_spare_bits(words, header)
             hu, kept = _hu(stored, by_number[index], header), 0
-            if (limits := _padding_range(header)) is not None:
+            # Values stored 1024 too high have their air at 0, and must still be seen to.
+            if (limits := _padding_range(header)) is not None and (limits[0] or hu.min() < 0):
                 kept = _pad_with_air(hu, _within(words, limits) | _within(stored, limits))
             yield Decoded(by_number[index], hu, kept, is_inverted)
     except (GloReDiError, MemoryError, OSError):

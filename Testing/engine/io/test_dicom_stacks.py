@@ -103,6 +103,7 @@ def test_a_phase_that_lacks_a_slice_borrows_none(tmp_path):
     volume = read(tmp_path, images[:5] + images[6:], "1.2#2")
     assert tissues(volume) == [75, 77, 81, 83, 85]
     assert "missing after slice 1" in said(volume)
+    assert "this stack is cardiac phase 75" in said(volume)
 
 
 @pytest.mark.parametrize("keyword", ["AcquisitionNumber", "InstanceNumber"])
@@ -174,6 +175,18 @@ def test_slices_with_a_series_uid_each_are_one_stack(tmp_path, keywords):
     images = [ct_image(z, **{one: generate_uid() for one in keywords.split()}) for z in HEIGHTS]
     assert "different series UIDs" in said(read(tmp_path, images))
     assert stacks(tmp_path) == [HEIGHTS]
+
+
+def test_a_damaged_slice_among_those_is_refused(tmp_path):
+    write_images(tmp_path, [ct_image(z, SeriesInstanceUID=generate_uid()) for z in HEIGHTS])
+    (tmp_path / "I05").write_bytes((tmp_path / "I05").read_bytes()[:-9])
+    with pytest.raises(GloReDiError, match="I05 is truncated"):
+        read_volume(tmp_path)
+
+
+def test_images_that_all_give_one_position_are_refused_for_that(tmp_path):
+    with pytest.raises(GloReDiError, match="All 6 images of the series give one position"):
+        read(tmp_path, [ct_image(0, z, InstanceNumber=z) for z in HEIGHTS])
 
 
 def test_slices_with_a_series_uid_and_a_folder_each_are_one_case(tmp_path):

@@ -14,7 +14,7 @@ from gloredi.hounsfield import check_values
 from gloredi.io.cases import find_cases
 from gloredi.io.volumes import read_volume
 from gloredi.volume import Volume
-from support.dicom import NAME, write_series
+from support.dicom import NAME, RADIUS, ct_image, write_images, write_series
 from support.phantoms import sample_hu, save, small_ct
 
 
@@ -56,6 +56,18 @@ def test_a_small_object_in_much_air_is_seen_to_be_shifted():
     for stored in (hu + 1024, np.pad(hu + 1024, 30, constant_values=-2000)):
         with pytest.raises(GloReDiError, match="shifted by 1024"):
             check_values(on_grid(stored, 0.86))
+
+
+@pytest.mark.parametrize("air", [-1000, -1024, -2048])
+def test_a_drawn_phantom_with_an_insert_of_1000_hu_is_not(air):
+    check_values(on_grid(np.select([RADIUS < 3, RADIUS < 9], [1000, 0], air), 10))
+
+
+def test_padding_at_zero_does_not_hide_a_shift(tmp_path):
+    image = ct_image(0, np.where(RADIUS < 9, 40, -1024), RescaleIntercept=0)
+    image.add_new("PixelPaddingValue", "US", 0)
+    with pytest.raises(GloReDiError, match="shifted by 1024"):
+        check_values(read_volume(write_images(tmp_path, [image])))
 
 
 def too_high(volume, offset=1024):
