@@ -4,7 +4,6 @@ import importlib
 import math
 from collections.abc import Callable
 from functools import cache
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,7 @@ from torch import Tensor
 from gloredi.ct.footprints import Kernel
 from gloredi.ct.projector import Projector
 from gloredi.errors import GloReDiError
-
-_tomopy_lock = Lock()
-"""TomoPy passes a projection's arrays through global variables."""
+from gloredi.runtime.arrays import to_array, to_tensor
 
 
 class Simulator(NamedTuple):
@@ -38,12 +35,17 @@ def choose_simulator(request: str, geometry: str) -> Simulator:
     return BUILTIN
 
 
+def _tomopy_projection() -> Callable[..., None]:
+    """The compiled core of `tomopy.project`, which itself starts a process at every call."""
+    return importlib.import_module("tomopy.util.extern").c_project
+
+
 @cache
 def tomopy_problem() -> str | None:
     try:
-        importlib.import_module("tomopy.sim.project")  # a mere folder called tomopy lacks it
+        _tomopy_projection()
     except Exception as error:  # its compiled parts fail in many ways
-        missing = isinstance(error, ModuleNotFoundError) and error.name in ("tomopy", "tomopy.sim")
+        missing = isinstance(error, ModuleNotFoundError) and error.name in ("tomopy", "tomopy.util")
         return "is not installed" if missing else f"is installed but does not load ({error})"
     return None
 
@@ -63,14 +65,9 @@ def project_with_tomopy(projector: Projector, images: Tensor) -> Tensor:
     bins = 2 * math.ceil(rimmed.shape[-1] / math.sqrt(2) + 1) - geometry.size % 2
     # TomoPy moves a centre that falls exactly on a bin by a hundredth of a pixel.
     centre = np.nextafter(np.float32(bins / 2), np.float32(bins))
-    with _tomopy_lock:
-        sinograms = importlib.import_module("tomopy").project(
-            rimmed.cpu().numpy(),
-            np.array(geometry.angles_rad),
-            center=centre,
-            sinogram_order=True,
-            ncore=1,  # more would start a pool of processes for every chunk
-        )
-    used = torch.from_numpy(sinograms[..., :bins].copy())
+    sinograms = np.zeros((len(images), geometry.views, bins + bins % 2), np.float32)
+    angles = np.array(geometry.angles_rad, np.float32)
+    _tomopy_projection()(to_array(rimmed.float()), np.full(len(images), centre), sinograms, angles)
+    used = to_tensor(sinograms[..., :bins])
     margin = (geometry.detectors - bins) // 2
     return torch.nn.functional.pad(used, (margin, margin)).to(images.device)
