@@ -43,7 +43,7 @@ def _torch_fault() -> str | None:
     if find_spec("torch") is None or find_spec("numpy") is None:
         return None
     try:
-        torch, numpy = importlib.import_module("torch"), importlib.import_module("numpy")
+        numpy, _ = importlib.import_module("numpy"), importlib.import_module("torch")
     except Exception as error:
         return (
             f"PyTorch is installed but does not load ({type(error).__name__}: {error}). Reinstall "
@@ -51,11 +51,13 @@ def _torch_fault() -> str | None:
             "installation path can help."
         )
     try:
-        torch.from_numpy(numpy.zeros(1)).numpy()
+        from gloredi.runtime.arrays import to_array, to_tensor
+
+        to_array(to_tensor(numpy.zeros(1)))
     except Exception as error:
         return (
             f"PyTorch is installed but cannot work with NumPy {numpy.__version__} ({error}). Name "
-            "another Python for the worker, with a newer PyTorch or with NumPy 1."
+            "another Python for the worker, with a newer PyTorch and NumPy."
         )
     return None
 
