@@ -88,6 +88,10 @@ def sliceWidget(sliceNode: Any) -> Any:
     return manager.sliceWidget(sliceNode.GetLayoutName()) if manager else None
 
 
+def showSliceSlider(widget: Any, isShown: bool) -> None:
+    widget.sliceController().showSliceOffsetSlider = isShown
+
+
 def isAlive(widget: Any) -> bool:
     """PythonQt's wrapper of an object that has been destroyed is false."""
     return bool(widget)

@@ -1,5 +1,7 @@
 """Slice widgets around the real slice logics, which make each view's picture without a display."""
 
+from types import SimpleNamespace
+
 import qt
 import slicer
 import vtk
@@ -19,6 +21,9 @@ class _SliceWidget(qt.QWidget):
 
     def sliceLogic(self):
         return self._logic
+
+    def sliceController(self):
+        return SimpleNamespace()
 
     def sliceView(self):
         return self._view

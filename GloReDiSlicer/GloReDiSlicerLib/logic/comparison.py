@@ -13,7 +13,8 @@ from GloReDiSlicerLib.logic.base import BaseLogic, absolutePath
 from GloReDiSlicerLib.scene.contents import FOLLOWING
 from GloReDiSlicerLib.scene.layout import MOST_VIEWS
 from GloReDiSlicerLib.scene.parameters import PANEL_OPTIONS
-from GloReDiSlicerLib.scene.resultNodes import ResultNodes, removeResult, resultHolding, resultsOf
+from GloReDiSlicerLib.scene.resultEditing import removeResult
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes, resultHolding, resultsOf
 
 
 class ComparisonLogic(BaseLogic):
@@ -42,7 +43,7 @@ class ComparisonLogic(BaseLogic):
     ) -> None:
         """The reference and each of a result's methods. `fade` lays 0 to 100% of FBP over the
         student."""
-        further = [node for key, node in result.images.items() if key not in FOLLOWING]
+        further = [node for key, node in result.images.items() if key not in FOLLOWING and node]
         self.select(result, [*FOLLOWING, *further][:MOST_VIEWS])
         if fade is not None:
             self.parameters["fade"] = Whole(0, 100).check("fade", round(fade))

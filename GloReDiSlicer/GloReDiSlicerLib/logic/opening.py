@@ -12,7 +12,8 @@ from gloredi.report import Result
 from gloredi.volume import Volume
 from GloReDiSlicerLib.logic.base import BaseLogic, absolutePath
 from GloReDiSlicerLib.scene.hierarchy import removeWithFolder
-from GloReDiSlicerLib.scene.resultNodes import ResultNodes, addResult, removeResult, resultsOf
+from GloReDiSlicerLib.scene.resultEditing import addResult, madeFrom, removeResult
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes, resultsOf
 from GloReDiSlicerLib.scene.unevenSlices import PLACEMENT, placeUnevenSlices
 from GloReDiSlicerLib.scene.volumeNodes import addVolume, volumeOf
 
@@ -54,8 +55,11 @@ class OpeningLogic(BaseLogic):
         """The folder of each case that a batch has results for."""
         return list(dict.fromkeys(map(_caseOf, _resultFolders(Path(absolutePath(folder))))))
 
-    def openResults(self, case: str | Path) -> list[ResultNodes]:
-        """Add a case's reference and all its results to the scene. They keep no file's path."""
+    def openResults(self, case: str | Path, name: str = "") -> list[ResultNodes]:
+        """Add a case's reference and all its results to the scene. They keep no file's path.
+
+        The reference is called `name`, or after the case's folder.
+        """
         case = Path(absolutePath(case))
         folders = _resultFolders(case)
         if case in folders:
@@ -69,11 +73,12 @@ class OpeningLogic(BaseLogic):
                 reference, result = _read(folder)
                 source = next((one.input for one in opened if _isSame(one.input, reference)), None)
                 if source is None:
-                    source = addVolume(_caseOf(folder).name, reference, None, {})
+                    source = addVolume(name or _caseOf(folder).name, reference, None, {})
                     placeUnevenSlices(source, reference)
                 # Its reference is already cut and resampled.
                 settings = result.report["settings"] | {"slices": None, "size": None}
-                opened.append(addResult(source, settings, result.images, result.report, True))
+                origin = madeFrom(source, None)
+                opened.append(addResult(source, settings, result.images, result.report, origin))
         except BaseException:
             self.closeResults(opened)
             raise

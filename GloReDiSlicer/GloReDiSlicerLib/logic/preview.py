@@ -66,6 +66,8 @@ class Preview:
                 self._direction = 1 if index > self._wanted[1] else -1
             self._wanted, self._request = key, (source, options)
             self._refusals.clear()
+        if self._job is not None and self._underWay not in self._toMake():
+            self._job.cancel()
         self._timer.start(0)
         if key in self._made:
             self._made.move_to_end(key)
@@ -104,9 +106,8 @@ class Preview:
             return  # the views are about to ask again
         toMake = self._toMake()
         if self._job is not None:
-            if self._underWay not in toMake:
-                self._job.cancel()
-        elif toMake and self._logic.worker.jobs:
+            return
+        if toMake and self._logic.worker.jobs:
             self._timer.start(_RETRY_MS)
         elif toMake and not self.obstacle:
             self._start(toMake[0])

@@ -17,7 +17,8 @@ from gloredi.settings import VIEW_COUNTS, Acquisition
 from gloredi.volume import Volume
 from gloredi.worker.exchange import put_stack, take
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, T, absolutePath, settingsOf
-from GloReDiSlicerLib.scene.resultNodes import ResultNodes, addResult
+from GloReDiSlicerLib.scene.resultEditing import addResult
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 from GloReDiSlicerLib.scene.tableNodes import addTable
 from GloReDiSlicerLib.scene.volumeNodes import ctOf, forExport
 from GloReDiSlicerLib.worker.job import Job, blocking

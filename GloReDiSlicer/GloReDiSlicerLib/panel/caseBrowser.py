@@ -43,7 +43,9 @@ class CaseBrowser:
             )
         if self._output.path:
             cases, top = self._logic.casesIn(self._output.path), Path(self._output.path).absolute()
-            names = [str(one.relative_to(top)) if top in one.parents else one.name for one in cases]
+            names = [
+                one.relative_to(top).as_posix() if top in one.parents else one.name for one in cases
+            ]
             controls.setItems(
                 self._cases, list(zip(names, map(str, cases), strict=True)), str(cases[0])
             )
@@ -58,7 +60,9 @@ class CaseBrowser:
         # The earlier case goes first, so that it cannot pass for one that fails to open.
         self._logic.closeResults(self._opened)
         self._opened = []
-        self._opened = self._logic.openResults(controls.chosen(self._cases))
+        self._opened = self._logic.openResults(
+            controls.chosen(self._cases), self._cases.property("currentText")
+        )
         alike = [one for one in self._opened if one.input is self._opened[0].input]
         if len(alike) == 1:
             self._logic.show(alike[0])

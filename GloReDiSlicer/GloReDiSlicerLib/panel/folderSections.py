@@ -153,6 +153,7 @@ class TrainingSection:
             minutes=self._minutes.property("value"),
             variant="E" if self._distil.isChecked() else "N",
             device=parameters["device"],
+            stagger=parameters["stagger"],
             **({"model": new} if new else {"init": parameters["model"]}),
         )
 

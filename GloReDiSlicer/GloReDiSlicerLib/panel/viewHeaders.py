@@ -27,10 +27,10 @@ def _text(name: str, style: str = "") -> Any:
 
 
 def _gradient() -> str:
-    colours = errorMap.colours(41)
+    colours = errorMap.colours(5)
     stops = [
         f"stop:{number / (len(colours) - 1):.3f} rgb({red:.0f},{green:.0f},{blue:.0f})"
-        for number, (red, green, blue) in enumerate(255 * colours[:, :3] * colours[:, 3:])
+        for number, (red, green, blue) in enumerate(255 * colours)
     ]
     return f"background: qlineargradient(x1:0, y1:0, x2:1, y2:0, {', '.join(stops)})"
 
@@ -86,6 +86,11 @@ class _Header:
         for label, text in zip(self._ends, scale.ends if scale else ("", ""), strict=True):
             label.setText(text if hasMap else " ")
         self._legend.setToolTip(scale.meaning if scale and hasMap else "")
+        # Slicer's slider spans only the view's lowest volume.
+        isWhole = content.node is not None and not (
+            content.result and content.result.settings["slices"]
+        )
+        desktop.showSliceSlider(self.sliceWidget, isWhole)
         view = self.sliceWidget.sliceView()
         self._note.setText(content.note)
         colour = "#ff9a70" if content.isRefusal else "#d0d0d0"

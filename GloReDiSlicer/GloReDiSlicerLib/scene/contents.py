@@ -1,7 +1,7 @@
 """What each view is to show, with the words and figures that are true of it. Changes nothing."""
 
-import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from slicer.i18n import tr as _
@@ -10,6 +10,7 @@ from gloredi.errors import GloReDiError
 from gloredi.report import COLUMNS, FBP, REFERENCE, STUDENT, Figures, Report, method_titles
 from gloredi.settings import Settings
 from gloredi.volume import Volume
+from GloReDiSlicerLib.scene.modelFiles import isMissing
 from GloReDiSlicerLib.scene.parameters import Parameters, declareParameters
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes, resultsOf
 from GloReDiSlicerLib.scene.titles import scanTitle
@@ -75,9 +76,10 @@ class Content:
             text = _("Approximate preview of slice {0}") if rough else _("Preview of slice {0}")
             return text.format(self.index)
         span = self.result.span if self.result else range(1)
-        return (_("Slices {0} to {1}") if len(span) > 1 else _("Slice {0}")).format(
-            span[0], span[-1]
-        )
+        text = _("Slices {0} to {1}") if len(span) > 1 else _("Slice {0}")
+        empty = len(self.result.report["empty_slices"]) if self.result else 0
+        text += _(" less {2} empty") if 0 < empty < len(span) else ""
+        return text.format(span[0], span[-1], empty)
 
     @property
     def details(self) -> str:
@@ -90,8 +92,6 @@ class Content:
             values = [column.of(figures)[at] for column in COLUMNS[:2]]
         else:
             place, values = self.scope, [column.of(self.figures) for column in COLUMNS[:2]]
-        if not all(value is not None and math.isfinite(value) for value in values):
-            return place
         return _("{0}: {1:.2f} dB, SSIM {2:.3f}").format(place, *values)
 
 
@@ -174,6 +174,11 @@ class Contents:
             options = self._options | {"slices": None}
             method = method_titles(Settings.stored(options))[image]
             content = replace(content, title=f"{method}, {scanTitle(options)}")
+            if isMissing(options["model"]):
+                message = _(
+                    'The model\'s file is not here. Press "Model file…", and choose {name}.'
+                )
+                raise GloReDiError(message.format(name=Path(options["model"]).name))
             if self._preview is None:
                 return replace(content, note=_("Press Apply to scan with these settings."))
             if self._index is None:

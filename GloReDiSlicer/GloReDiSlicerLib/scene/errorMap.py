@@ -14,8 +14,6 @@ SMOOTHING_MM = 3
 """The full width at half maximum of a Gaussian. Unsmoothed, the reference's own noise is most of a
 student's error, and hides a 6 mm lesion that has faded."""
 _SHARE_OF_WINDOW = 0.1
-_CLEAR_SHARE = 0.15
-"""Errors below this share of the scale are left uncoloured, so that the anatomy shows."""
 
 declareParameters(errorMap=False, errorRange=0, errorSmoothing=True)
 
@@ -35,22 +33,20 @@ class ErrorScale(NamedTuple):
     @property
     def ends(self) -> tuple[str, str]:
         """The legend's words beside its colours."""
-        return _("-{0:g} HU").format(self.limit), _("+{0:g} HU").format(self.limit)
+        high = _("+{0:g} HU, smoothed") if self.isSmoothed else _("+{0:g} HU")
+        return f"-{self.limit:g}", high.format(self.limit)
 
     @property
     def meaning(self) -> str:
-        smoothed = _("Image less reference, smoothed over {0} mm").format(SMOOTHING_MM)
-        return smoothed if self.isSmoothed else _("Image less reference")
+        return _("Image less reference")
 
 
 def colours(count: int = 255) -> np.ndarray:
-    """RGBA from 0 to 1, from the darkest error to the brightest."""
+    """RGB from 0 to 1, from the darkest error to the brightest. No error only dims the image."""
+    blues, reds = [(0.4, 1.0, 1.0), (0.0, 0.35, 1.0)], [(1.0, 0.15, 0.0), (1.0, 0.95, 0.2)]
+    channels = zip(*blues, (0, 0, 0), *reds, strict=True)
     errors = np.linspace(-1, 1, count)
-    stops = -1, -0.5, -_CLEAR_SHARE, _CLEAR_SHARE, 0.5, 1
-    blues = (0.0, 0.05, 0.6), (0.0, 0.35, 1.0), (0.5, 0.8, 1.0)
-    reds = (1.0, 0.7, 0.45), (1.0, 0.15, 0.05), (0.55, 0.0, 0.1)
-    channels = [np.interp(errors, stops, channel) for channel in zip(*blues, *reds, strict=True)]
-    return np.column_stack([*channels, np.abs(errors) >= _CLEAR_SHARE])
+    return np.column_stack([np.interp(errors, (-1, -0.5, 0, 0.5, 1), one) for one in channels])
 
 
 def fillColourTable(node: Any) -> None:
@@ -60,7 +56,7 @@ def fillColourTable(node: Any) -> None:
     node.SetNumberOfColors(len(table))
     node.GetLookupTable().SetTableRange(0, 255)
     for number, colour in enumerate(table):
-        node.SetColor(number, *colour)
+        node.SetColor(number, *colour, 1.0)
 
 
 def errorVolume(image: Volume, reference: Volume, isSmoothed: bool) -> Volume:

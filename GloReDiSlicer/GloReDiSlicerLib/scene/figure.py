@@ -50,8 +50,8 @@ def _drawScaleBar(draw: Any, right: int, bottom: int, width: int, pixelMm: float
 
 def _drawLegend(draw: Any, middle: int, y: int, scale: errorMap.ErrorScale) -> None:
     colours = errorMap.colours()
-    for x, (*colour, alpha) in enumerate(colours, middle):
-        draw.line((x, y - 10, x, y + 10), tuple(round(255 * alpha * part) for part in colour))
+    for x, colour in enumerate(colours, middle):
+        draw.line((x, y - 10, x, y + 10), tuple(round(255 * part) for part in colour))
     _write(draw, (middle - 10, y), f"{scale.meaning}:  {scale.ends[0]}", "rm", 22)
     _write(draw, (middle + len(colours) + 10, y), scale.ends[1], "lm", 22)
 
@@ -91,7 +91,7 @@ def drawFigure(
         corner = left + _TILE_WIDTH - 20, top + cell[1] - _GAP - 16
         _drawScaleBar(draw, *corner, _TILE_WIDTH, fieldWidth / _TILE_WIDTH)
     if scale:
-        _drawLegend(draw, sheet.width // 2 + 100, bottom + _LINE // 2, scale)
+        _drawLegend(draw, sheet.width // 2 - 100, bottom + _LINE // 2, scale)
     footer = _("Window {0:.0f} to {1:.0f} HU. {2}").format(*window, NOTICE)
     _write(draw, (sheet.width // 2, sheet.height - _GAP), footer, "md", 20, _FAINT)
     file = BytesIO()

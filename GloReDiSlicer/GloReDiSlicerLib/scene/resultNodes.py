@@ -13,30 +13,26 @@ from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError
 from gloredi.report import (
-    COLUMNS,
     FBP,
     REFERENCE,
     STUDENT,
     Figures,
     Report,
     Result,
-    metrics_table,
     stored_report,
 )
 from gloredi.settings import Settings
 from gloredi.volume import Volume
-from GloReDiSlicerLib.scene.hierarchy import fileInFolder, removeWithFolder
-from GloReDiSlicerLib.scene.modelFiles import checksumOf, forScene, fromScene
-from GloReDiSlicerLib.scene.tableNodes import addChart, addTable
+from GloReDiSlicerLib.scene.modelFiles import checksumOf, fromScene
 from GloReDiSlicerLib.scene.titles import scanTitle
-from GloReDiSlicerLib.scene.volumeNodes import addVolume, contentStamp, volumeOf
+from GloReDiSlicerLib.scene.volumeNodes import contentStamp, volumeOf
 
 METHODS = (FBP, STUDENT)
 REPORT = "GloReDi.Report"
 OURS = "GloReDi.Settings"
 """Every volume that a run adds records its settings in this attribute."""
-_CHECKSUM, _NUMBER, _INPUT = "GloReDi.Checksum", "GloReDi.Number", "GloReDi.Input"
-_ROLES = ("input", "reference", "table", "sliceTable", "chart")
+CHECKSUM, NUMBER, MADE_FROM = "GloReDi.Checksum", "GloReDi.Number", "GloReDi.Input"
+ROLES = ("input", "reference", "table", "sliceTable", "chart")
 
 
 @dataclass(frozen=True)
@@ -60,9 +56,9 @@ class ResultNodes:
         text = student.GetAttribute(REPORT) if student is not None else None
         if not text or (report := _report(text)) is None:
             return None
-        nodes = {role: student.GetNodeReference(f"GloReDi.{role}") for role in _ROLES}
+        nodes = {role: student.GetNodeReference(f"GloReDi.{role}") for role in ROLES}
         images = {
-            key: student if key == STUDENT else student.GetNodeReference(_imageRole(key))
+            key: student if key == STUDENT else student.GetNodeReference(imageRole(key))
             for key in report["methods"]
         }
         return cls(gloredi=student, images=images, report=report, **nodes)
@@ -90,8 +86,8 @@ class ResultNodes:
 
     def title(self, image: str = STUDENT) -> str:
         """Later results of the same title are numbered."""
-        number = self.gloredi.GetAttribute(_NUMBER)
-        return _title(self.report, image) + (f" ({number})" if number else "")
+        number = self.gloredi.GetAttribute(NUMBER)
+        return imageTitle(self.report, image) + (f" ({number})" if number else "")
 
     def wasMadeWith(self, options: dict[str, Any]) -> bool:
         """Whatever the slices. A model file counts by the weights that it holds now."""
@@ -115,17 +111,17 @@ class ResultNodes:
         source, made = contentStamp(self.input), self._madeFrom
         slices = made["slices"] and tuple(made["slices"])
         return (
-            _sha256(source, slices) == made["sha256"]
+            stackHash(source, slices) == made["sha256"]
             and _liesOn(source, contentStamp(node), slices)
             and all(
-                one.GetAttribute(_CHECKSUM) in (None, _checksum(contentStamp(one)))
+                one.GetAttribute(CHECKSUM) in (None, voxelChecksum(contentStamp(one)))
                 for one in {node, self.reference} - {self.input}
             )
         )
 
     @property
     def isCurrent(self) -> bool:
-        return all(map(self.holds, self.images))
+        return self.holds(FBP) and self.holds(STUDENT)
 
     def volumes(self, convert: Any = volumeOf) -> Result:
         """The engine's form of this result, with a reference of just the slices that were run."""
@@ -136,15 +132,16 @@ class ResultNodes:
         reference = convert(self.reference)
         if self.reference is self.input:
             reference = reference.part(self._madeFrom["slices"])
-        images = {key: convert(node) for key, node in self.images.items()}
+        images = {key: convert(node) for key, node in self.images.items() if self.holds(key)}
         if any(image.voxels.shape != reference.voxels.shape for image in images.values()):
             raise GloReDiError(_("A volume of this result has been resized. Run it again."))
         return Result(reference, images, self.report)
 
     @property
     def _madeFrom(self) -> dict[str, Any]:
-        """A result from a folder lies on the reference that came with it, not on what was run."""
-        if text := self.gloredi.GetAttribute(_INPUT):
+        """What the input node held. That is not what the report says was run if the result came
+        from a folder, or if the input's padding was scanned as air."""
+        if text := self.gloredi.GetAttribute(MADE_FROM):
             return json.loads(text)
         return {
             "sha256": self.report["input"]["sha256"],
@@ -168,11 +165,11 @@ def resultHolding(node: Any) -> ResultNodes | None:
     return None if node is None else next(owners, None)
 
 
-def _imageRole(key: str) -> str:
+def imageRole(key: str) -> str:
     return "GloReDi.fbp" if key == FBP else f"GloReDi.image.{key}"
 
 
-def _title(report: Report, image: str) -> str:
+def imageTitle(report: Report, image: str) -> str:
     method = _("Reference") if image == REFERENCE else report["methods"][image]["title"]
     return f"{method}, {scanTitle(report['settings'])}"
 
@@ -199,7 +196,7 @@ def _report(text: str) -> Report | None:
 
 
 @lru_cache(maxsize=256)
-def _sha256(source: tuple[Any, ...], slices: Any) -> str | None:
+def stackHash(source: tuple[Any, ...], slices: Any) -> str | None:
     volume = _volume(source)
     return None if slices and slices[1] >= volume.slice_count else volume.stack(slices).sha256()
 
@@ -212,80 +209,5 @@ def _liesOn(source: tuple[Any, ...], image: tuple[Any, ...], slices: Any) -> boo
 
 
 @lru_cache(maxsize=1024)
-def _checksum(image: tuple[Any, ...]) -> str:
+def voxelChecksum(image: tuple[Any, ...]) -> str:
     return str(zlib.crc32(_volume(image).voxels.data))
-
-
-def _freeNumber(source: Any, report: Report) -> int | None:
-    titles = [one.title() for one in resultsOf(source)]
-    title = _title(report, STUDENT)
-    if title not in titles:
-        return None
-    return next(n for n in range(2, len(titles) + 2) if f"{title} ({n})" not in titles)
-
-
-def _sliceRows(report: Report, first: int) -> list[Any]:
-    perSlice = report["per_slice"]
-    columns = [[_("Slice"), *range(first, first + len(perSlice["slice"]))]]
-    for column in COLUMNS:
-        columns += [
-            [f"{method['title']} {column.title}", *column.of(perSlice[key])]
-            for key, method in report["methods"].items()
-        ]
-    return list(zip(*columns, strict=True))
-
-
-def addResult(
-    source: Any,
-    settings: dict[str, Any],
-    volumes: dict[str, Volume],
-    report: Report,
-    isItsReference: bool = False,
-) -> ResultNodes:
-    """In one closed folder beside the input. Names begin with what tells them apart.
-
-    With `isItsReference`, `source` is not what was run, but the reference that the run wrote.
-    """
-    number, nodes = _freeNumber(source, report), {}
-    suffix = f"{f' ({number})' if number else ''} - {source.GetName()}"
-    stored = json.dumps({name: forScene(name, value) for name, value in settings.items()})
-    for key, volume in volumes.items():
-        node = nodes[key] = addVolume(_title(report, key) + suffix, volume, source, {OURS: stored})
-        node.SetAttribute(_CHECKSUM, _checksum(contentStamp(node)))
-    student, name = nodes[STUDENT], nodes[STUDENT].GetName()
-    first = 0 if isItsReference else report["per_slice"]["slice"][0]
-    table = addTable(_("Figures of {name}").format(name=name), metrics_table([report]))
-    sliceTable = addTable(_("Slices of {name}").format(name=name), _sliceRows(report, first))
-    names = [method["title"] for method in report["methods"].values()]
-    chart = addChart(_("Plot of {name}").format(name=name), sliceTable, names)
-    images, reference = {key: nodes[key] for key in report["methods"]}, nodes.get(REFERENCE, source)
-    result = ResultNodes(student, images, reference, source, table, sliceTable, chart, report)
-    for role in _ROLES:
-        student.SetNodeReferenceID(f"GloReDi.{role}", getattr(result, role).GetID())
-    for key in result.images.keys() - {STUDENT}:
-        student.SetNodeReferenceID(_imageRole(key), nodes[key].GetID())
-    if number:
-        student.SetAttribute(_NUMBER, str(number))
-    if isItsReference:
-        made = {"sha256": _sha256(contentStamp(source), None), "slices": None}
-        student.SetAttribute(_INPUT, json.dumps(made))
-    student.SetAttribute(REPORT, json.dumps(report))
-    fileInFolder([*nodes.values(), table, sliceTable, chart], name, source)
-    return result
-
-
-def removeResult(result: ResultNodes) -> None:
-    """Everything that its run added to the scene."""
-    chart = result.chart
-    count = chart.GetNumberOfPlotSeriesNodes() if chart is not None else 0
-    series = [chart.GetNthPlotSeriesNode(number) for number in range(count)]
-    own = [*result.images.values(), result.reference, result.table, result.sliceTable, chart]
-    removeWithFolder([node for node in own + series if node is not result.input])
-
-
-def forgetModelFolders() -> None:
-    """Scenes of format 1 hold a model file's whole path, which must not be saved again."""
-    for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
-        if text := node.GetAttribute(OURS):
-            stored = {name: forScene(name, value) for name, value in json.loads(text).items()}
-            node.SetAttribute(OURS, json.dumps(stored))

@@ -79,7 +79,8 @@ def fitToSlice(view: Any, node: Any, index: int) -> None:
     pose._replace(height=_fittingHeight(view, size)).applyTo(view)
 
 
-def _nearestSlice(node: Any, pose: Pose) -> int:
+def _placeOf(node: Any, pose: Pose) -> int:
+    """The index of the slice that the pose looks at, which may lie beyond the volume."""
     volume, matrix = volumeOf(node), pose.matrix
     # A tilted volume's slices are offset from each other, so the point is taken in its middle.
     middle = _slicePose(node, volume.slice_count // 2)[0].matrix
@@ -87,7 +88,11 @@ def _nearestSlice(node: Any, pose: Pose) -> int:
     if abs(middle[:3, 2] @ matrix[:3, 2]) > _PARALLEL:
         point = middle[:3, 3] + matrix[:3, 2] * ((point - middle[:3, 3]) @ matrix[:3, 2])
     index = volume.indices(fromWorld(node, point))[volume.axial_axis]
-    return int(np.clip(np.floor(np.nan_to_num(index) + 0.5), 0, volume.slice_count - 1))
+    return int(np.floor(np.nan_to_num(index) + 0.5))
+
+
+def _nearestSlice(node: Any, pose: Pose) -> int:
+    return int(np.clip(_placeOf(node, pose), 0, volumeOf(node).slice_count - 1))
 
 
 def _redView(node: Any) -> Any:
@@ -113,7 +118,8 @@ class ViewGeometry:
         if views and self.index is not None:
             return self.index
         view = views[0] if views else _redView(node)
-        return _nearestSlice(node, Pose.of(view)) if view else volumeOf(node).slice_count // 2
+        index, count = _placeOf(node, Pose.of(view)) if view else -1, volumeOf(node).slice_count
+        return index if 0 <= index < count else count // 2
 
     def visibleRegion(self, node: Any) -> tuple[int, int, int, int] | None:
         """The rows and the columns of its axial slices that are in view, as top, bottom, left and

@@ -24,10 +24,12 @@ from GloReDiSlicerLib.scene.contents import (
 )
 from GloReDiSlicerLib.scene.errorMap import ErrorScale
 from GloReDiSlicerLib.scene.layers import LayerMaker, Layers
+from GloReDiSlicerLib.scene.modelFiles import checksumOf
 from GloReDiSlicerLib.scene.observers import Observers
 from GloReDiSlicerLib.scene.parameters import Parameters, declareParameters
 from GloReDiSlicerLib.scene.plot import showPlot
-from GloReDiSlicerLib.scene.resultNodes import ResultNodes, forgetModelFolders
+from GloReDiSlicerLib.scene.resultEditing import forgetModelFolders
+from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 from GloReDiSlicerLib.scene.scratchNodes import ScratchNodes
 from GloReDiSlicerLib.scene.sharedWindow import SharedWindow
 from GloReDiSlicerLib.scene.viewGeometry import ViewGeometry
@@ -62,6 +64,10 @@ class Views:
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(lambda *_args: self.refresh())
+        self._modelChecksum: int | None = None
+        self._modelTimer = qt.QTimer()  # a model file may be trained anew by any program
+        self._modelTimer.setInterval(1000)
+        self._modelTimer.timeout.connect(lambda *_args: self._checkModel())
         scene = slicer.mrmlScene
         for event, answer in (
             (scene.StartCloseEvent, self._leaveScene),
@@ -225,6 +231,13 @@ class Views:
             for event in (node.ImageDataModifiedEvent, node.TransformModifiedEvent):
                 self._nodeObservers.add(node, event, self.refreshSoon)
 
+    def _checkModel(self) -> None:
+        if not self.contents:
+            self._modelTimer.stop()
+        elif (checksum := checksumOf(self._parameters["model"])) != self._modelChecksum:
+            self._modelChecksum = checksum
+            self.refresh()
+
     def _blank(self, source: Any) -> None:
         self.contents, self._flickered = [], set()
         self._clearViews(0)
@@ -243,6 +256,8 @@ class Views:
         if layout.viewCount() != count:
             layout.layoutNode().SetViewArrangement(layout.layoutId(count, False))
         self._geometry.update(source)
+        if not self._modelTimer.isActive():
+            self._modelTimer.start()
         preview = self.preview if parameters["preview"] else None
         answers = Contents(parameters, self._geometry.index, preview, preview is None)
         chosen, scale = answers.ofViews(), self.errorScale

@@ -74,7 +74,8 @@ def fillNode(node: Any, volume: Volume, source: Any) -> None:
 def addVolume(name: str, volume: Volume, source: Any, attributes: dict[str, str]) -> Any:
     """In HU. Whoever observes the scene sees the attributes from the start."""
     node = slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
+    isTaken = slicer.mrmlScene.GetFirstNodeByName(name) is not None
+    node.SetName(slicer.mrmlScene.GenerateUniqueName(name) if isTaken else name)
     for attribute, value in attributes.items():
         node.SetAttribute(attribute, value)
     units = slicer.vtkCodedEntry()
