@@ -8,6 +8,7 @@ application = host.start()
 
 import slicer  # noqa: E402
 
+from GloReDiSlicerLib import desktop  # noqa: E402
 from GloReDiSlicerLib.logic import preview  # noqa: E402
 from GloReDiSlicerLib.panel import controls  # noqa: E402
 from host.user import User, add_volume  # noqa: E402
@@ -36,7 +37,9 @@ def app(monkeypatch):
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
     slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode").SetViewArrangement(2)
     monkeypatch.setattr(preview, "AHEAD", ())  # only its own tests pay for it
+    python = desktop.userSetting("WorkerPython")
     yield application
+    desktop.setUserSetting("WorkerPython", python)
     slicer.mrmlScene.Clear(0)
     application.processEvents()
     if raised:

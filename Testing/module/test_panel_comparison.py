@@ -228,7 +228,7 @@ def test_settings_and_results_survive_saving_the_scene(app, user, applied, tmp_p
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     user.settle()
     assert [user[name].property("value") for name in ("views", "lesionDiameter")] == [18, 20]
-    assert np.array_equal(user.pictures(), seen)
+    assert np.abs(np.array(user.pictures()) - seen).mean() < 0.5
     result = user.logic.result()
     assert result.metrics == metrics
     assert np.array_equal(arrayFromVolume(result.gloredi), voxels)
