@@ -59,7 +59,11 @@ class Report(Provenance, total=False):
     per_slice: dict[str, Any]
     empty_slices: list[int]
     dose: dict[str, Any]
+    notes: list[str]
+    window_hu: tuple[int, int]
+    """For the picture, if the soft-tissue window does not suit it."""
     files: dict[str, str]
+    attachments: list[str]
     checksums: dict[str, str]
     """By the names of the files."""
     slice_count: int
@@ -173,7 +177,7 @@ def _filled(content: Any) -> Report:
     named = method_titles(settings)
     models = {FBP: {"architecture": FBP, "checksum": None}, STUDENT: content["model"]}
     methods = {key: model | {"title": named[key]} for key, model in models.items()}
-    added = {"methods": methods, "precision": None, "empty_slices": []}
+    added: dict[str, Any] = {"methods": methods, "precision": None, "empty_slices": []}
     filled = {"settings": settings.recorded() | content["settings"]}
     report = cast(Report, added | content | filled)
     return as_measured(report) if report["simulator"] is None else report

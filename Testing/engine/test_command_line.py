@@ -6,9 +6,8 @@ import pytest
 import SimpleITK as sitk
 from PIL import Image
 
-from gloredi.ct.geometry import Geometry
 from support.dicom import NAME, PATIENT_ID, write_series
-from support.phantoms import disc, disc_sinogram, save, small_ct, to_itk
+from support.phantoms import save, small_ct, to_itk
 from support.processes import patched, python
 
 FILES = ["comparison.png", "fbp.nrrd", "gloredi.nrrd", "reference.nrrd", "report.json"]
@@ -167,51 +166,6 @@ def test_a_full_disk_keeps_the_earlier_result(cli, ct, tmp_path):
     assert done.returncode == 2
     assert "free space" in done.stderr
     assert {name: (out / name).read_bytes() for name in listing(out)} == before
-
-
-@pytest.mark.parametrize(("size", "detectors"), [(96, 138), (97, 140), (96, 97), (96, 200)])
-def test_reconstruct_takes_tomopys_layout(cli, tmp_path, size, detectors):
-    shape = (25, 11, -6)
-    line_integrals = (
-        disc_sinogram(Geometry(size, np.arange(90) * np.pi / 90, detectors), *shape) * 0.0192 * 2
-    )
-    np.save(tmp_path / "s.npy", np.stack([line_integrals, 1.1 * line_integrals], 1))
-    assert (
-        cli(
-            "reconstruct",
-            tmp_path / "s.npy",
-            "-o",
-            tmp_path / "out",
-            "--size",
-            size,
-            "--pixel-mm",
-            2,
-            "--photons",
-            "none",
-        )[0]
-        == 0
-    )
-    for name in ("fbp", "gloredi"):
-        hu = voxels(tmp_path / "out" / f"{name}.nrrd")
-        assert hu[:, disc(size, 21, *shape[1:]) == 1].mean(1) == pytest.approx([0, 100], abs=3)
-    assert sitk.ReadImage(str(tmp_path / "out" / "fbp.nrrd")).GetSpacing()[:2] == (2, 2)
-
-
-@pytest.mark.parametrize(
-    ("array", "cause"),
-    [
-        (np.ones(5), "shape"),
-        (np.full((18, 1, 100), np.nan), "NaN"),
-        (np.full((18, 1, 100), 4e4), "not line integrals"),
-        (np.ones((18, 100, 2)), "order"),
-        (np.array([{}]), "not a whole .npy"),
-    ],
-)
-def test_reconstruct_refuses_what_is_no_sinogram(refused, tmp_path, array, cause):
-    np.save(tmp_path / "s.npy", array)
-    assert cause in refused(
-        "reconstruct", tmp_path / "s.npy", "-o", tmp_path / "out", "--size", 64, "--pixel-mm", 1
-    )
 
 
 def test_evaluate_prints_one_table_of_several_models(cli, root, ct, tmp_path):

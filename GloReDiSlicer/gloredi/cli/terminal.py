@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from gloredi.io.results import format_note, write_result
+from gloredi.io.results import Attachments, format_note, write_result
 from gloredi.progress import Progress
 from gloredi.report import Result, metrics_table, slices_note
 
@@ -61,9 +61,16 @@ def print_table(table: Sequence[Sequence[Any]]) -> None:
         print("  ".join(row).rstrip())
 
 
-def deliver(result: Result, options: Namespace, _format: str | None = None) -> None:
+def deliver(
+    result: Result,
+    options: Namespace,
+    _format: str | None = None,
+    attachments: Attachments | None = None,
+) -> None:
     """Writes a result as the options ask, and sums it up."""
-    names = write_result(result, options.output, options.format, options.overwrite)
+    names = write_result(
+        result, options.output, options.format, options.overwrite, attachments=attachments
+    )
     report = result.report
     simulator = f" Simulator: {report['simulator']}." if result.reference else ""
     print(f"Device: {report['device']}.{simulator}")
@@ -71,6 +78,8 @@ def deliver(result: Result, options: Namespace, _format: str | None = None) -> N
         print_table(metrics_table([report]))
         if report.get("empty_slices"):
             print(slices_note(report))
+    for note in report.get("notes", ()):
+        print(note)
     print(f"Wrote to {options.output}: {', '.join(names)}")
-    if note := format_note(result.fbp, options.format):
+    if note := format_note(result.fbp.origins is not None, options.format):
         print(note)

@@ -10,13 +10,14 @@ def comparison_png(result: Result) -> bytes:
     stacks = {image: volume.stack() for image, volume in result.volumes().items()}
     hu, (rows_mm, columns_mm) = stacks[FBP].hu, stacks[FBP].spacing_mm
     middle = _middle(result)
-    sheet = Sheet(1, len(stacks), 512, hu[middle], rows_mm / columns_mm, PRESETS["soft-tissue"])
+    window = result.report.get("window_hu") or PRESETS["soft-tissue"]
+    sheet = Sheet(1, len(stacks), 512, hu[middle], rows_mm / columns_mm, window)
     named, metrics = titles(result.report), result.report.get("metrics", {})
     for column, (image, stack) in enumerate(stacks.items()):
         figures = caption(metrics[image]) if image in metrics else ""
         sheet.tile(0, column, stack.hu[middle], named[image], figures)
     note = slices_note(result.report) if metrics else ""
-    return sheet.png(note and f"{note} ")
+    return sheet.png(note and f"{note} ", result.report["notice"])
 
 
 def _middle(result: Result) -> int:

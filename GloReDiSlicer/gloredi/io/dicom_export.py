@@ -84,8 +84,8 @@ def write_dicom(
     directions = steps / volume.spacing_mm[:, None]
 
     image = _series(study, title, number, notice)
-    extreme = max(float(volume.voxels.max()), -float(volume.voxels.min()) - 1, 1)
-    image.RescaleSlope = slope = math.ceil(extreme / MAX_HU)
+    slope, intercept = _rescale(volume.voxels, keep_fractions=notice != NOTICE)
+    image.RescaleSlope, image.RescaleIntercept = map(format_number_as_ds, (slope, intercept))
     image.Rows, image.Columns = volume.voxels.shape[rows], volume.voxels.shape[columns]
     image.PixelSpacing = _decimals(volume.spacing_mm[[rows, columns]])
     image.ImageOrientationPatient = _decimals(directions[[columns, rows]])
@@ -98,10 +98,17 @@ def write_dicom(
         image.SOPInstanceUID = generate_uid()
         image.InstanceNumber = index
         image.ImagePositionPatient = _decimals(origin)
-        image.PixelData = (
-            (hu.astype(float) / slope).round().clip(-MAX_HU - 1).astype("<i2").tobytes()
-        )
+        image.PixelData = ((hu.astype(float) - intercept) / slope).round().astype("<i2").tobytes()
         _save(image, folder / f"{index:05d}.dcm")
+
+
+def _rescale(voxels: np.ndarray, keep_fractions: bool) -> tuple[float, float]:
+    """The slope and intercept that fit `voxels` into 16 bits."""
+    low, high = float(voxels.min()), float(voxels.max())
+    if keep_fractions and voxels.dtype.kind == "f":  # a faint sample may span less than one HU
+        middle = round((low + high) / 2)
+        return float(f"{max(high - middle, middle - low, 1) / (MAX_HU - 1):.8g}"), float(middle)
+    return float(max(math.ceil(high / MAX_HU), math.ceil(-low / (MAX_HU + 1)), 1)), 0.0
 
 
 def _save(image: Dataset, path: Path) -> None:
@@ -138,6 +145,6 @@ def _series(study: Dataset, title: str, number: int, notice: str) -> Dataset:
     image.KVP = image.AcquisitionNumber = None
     image.SamplesPerPixel, image.PhotometricInterpretation = 1, "MONOCHROME2"
     image.BitsAllocated, image.BitsStored, image.HighBit, image.PixelRepresentation = 16, 16, 15, 1
-    image.RescaleIntercept, image.RescaleType = 0, "HU"
+    image.RescaleType = "HU"
     image.WindowCenter, image.WindowWidth = 50, 500
     return image

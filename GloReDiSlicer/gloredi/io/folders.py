@@ -10,7 +10,7 @@ from typing import Any
 
 from gloredi.errors import GloReDiError
 from gloredi.runtime.files import files_in, flush_to_disk, partial_name, partials_of, writing
-from gloredi.runtime.locks import beside_folder, sole_writer
+from gloredi.runtime.locks import beside_folder, lock_files, sole_writer
 from gloredi.settings import OVERWRITE
 
 _PLAN, _OLD = ".swap.json", ".old"
@@ -50,8 +50,7 @@ def claimed(
     check_destination(folder, [], overwrite)
     with sole_writer(folder / names[-1]):
         with writing(folder):
-            last = folder.resolve() / names[-1]
-            for stage in (*partials_of(last), *partials_of(beside_folder(last))):
+            for stage in _stages(folder.resolve() / names[-1]):
                 discard_stage(stage)
         check_destination(folder, names, overwrite, inputs)
         yield
@@ -119,14 +118,27 @@ def undo_swap(stage: Path) -> None:
 def discard_stage(stage: Path) -> None:
     undo_swap(stage)
     shutil.rmtree(stage, ignore_errors=True)
+    if stage.is_file():  # of a set that is one file
+        stage.unlink()
+
+
+def tidy(folder: Path, last_name: str) -> None:
+    """Clears away what a killed run has left of a set, if anything."""
+    last = folder / last_name
+    if _stages(last) or any(file.exists() for file in lock_files(last)):
+        with claimed(folder, [last_name], overwrite=True):
+            pass
 
 
 def restore(folder: Path, last_name: str) -> None:
     """For readers: brings back a set whose replacement was killed in mid swap."""
     last = folder / last_name
-    if not last.exists() and any((stage / _OLD).exists() for stage in partials_of(last)):
-        with claimed(folder, [last_name], overwrite=True):
-            pass
+    if not os.path.exists(last) and any((stage / _OLD).exists() for stage in partials_of(last)):
+        tidy(folder, last_name)
+
+
+def _stages(last: Path) -> list[Path]:
+    return [*partials_of(last), *partials_of(beside_folder(last))]
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,11 @@ from gloredi.volume import Volume
 
 REPORT, PICTURE = "report.json", "comparison.png"
 _ENDINGS = {"nrrd": ".nrrd", "nifti": ".nii.gz", "dicom": "-dicom"}
+_ATTACHMENTS = ("sinogram.npy", "angles.npy", "sinogram.json")
+"""A report's word is not enough to have any other file replaced."""
+
+Attachments = Mapping[str, Callable[[Path], None]]
+"""Further files of a result: for each name, what writes it."""
 
 
 def format_for(volume: Volume, requested: str | None) -> str:
@@ -36,9 +41,9 @@ def format_for(volume: Volume, requested: str | None) -> str:
     return requested
 
 
-def format_note(volume: Volume, requested: str | None) -> str:
+def format_note(is_dicom: bool, requested: str | None) -> str:
     """What to tell a user whose volumes come in a format that they did not ask for."""
-    if requested is not None or volume.origins is None:
+    if requested is not None or not is_dicom:
         return ""
     return (
         "The volumes are DICOM, which alone can hold unevenly spaced slices. They name no patient; "
@@ -56,7 +61,8 @@ def earlier_files(folder: Path) -> list[str]:
         content = json.loads((folder / REPORT).read_bytes())
         listed = dict(content["files"]) if "format_version" in content else {}
         names = [name for image, name in listed.items() if _is_volume_name(name, image)]
-    except (OSError, ValueError, KeyError, TypeError):
+        names += [name for name in content.get("attachments", ()) if name in _ATTACHMENTS]
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return []
     return [*names, PICTURE] if names else []
 
@@ -71,8 +77,10 @@ def check_result_folder(
     overwrite: bool,
     inputs: Iterable[Path | None],
     images: Iterable[str],
+    attachments: Iterable[str] = (),
 ) -> None:
-    check_destination(folder, [*_names(format, images), *earlier_files(folder)], overwrite, inputs)
+    names = [*_names(format, images), *attachments, *earlier_files(folder)]
+    check_destination(folder, names, overwrite, inputs)
 
 
 @contextmanager
@@ -82,10 +90,11 @@ def claimed_result(
     overwrite: bool,
     inputs: Iterable[Path | None],
     images: Iterable[str],
+    attachments: Iterable[str] = (),
 ) -> Iterator[None]:
     """Holds `folder` for one result, from before its work until it is written."""
     with claimed(folder, [REPORT], overwrite=True):
-        check_result_folder(folder, format, overwrite, inputs, images)
+        check_result_folder(folder, format, overwrite, inputs, images, attachments)
         yield
 
 
@@ -95,6 +104,7 @@ def write_result(
     format: str | None = None,
     overwrite: bool = False,
     picture: bool = True,
+    attachments: Attachments | None = None,
 ) -> list[str]:
     """Returns the names of what it wrote. An earlier result there goes whole, in any format.
 
@@ -102,11 +112,11 @@ def write_result(
     """
     study_file = result.fbp.dicom_file if format == "dicom" else None
     folder, format = Path(folder).expanduser(), format_for(result.fbp, format)
-    volumes = result.volumes()
-    names = [name for name in _names(format, volumes) if picture or name != PICTURE]
-    files = dict(zip(volumes, names, strict=False))
+    volumes, attachments = result.volumes(), attachments or {}
+    files = {image: image + _ENDINGS[format] for image in volumes}
+    names = [*files.values(), *attachments, *[PICTURE] * picture, REPORT]
     with (
-        claimed_result(folder, format, overwrite, [result.fbp.dicom_file], volumes),
+        claimed_result(folder, format, overwrite, [result.fbp.dicom_file], volumes, attachments),
         staged(folder, names, earlier_files(folder)) as stage,
     ):
         paths = {image: stage / name for image, name in files.items()}
@@ -116,8 +126,14 @@ def write_result(
             _write_files(result, paths, format)
         if picture:
             (stage / PICTURE).write_bytes(comparison_png(result))
-        checksums = {name: _checksum(stage / name) for name in files.values()}
-        stored = {"files": files, "checksums": checksums, "slice_count": result.fbp.slice_count}
+        for name, write in attachments.items():
+            write(stage / name)
+        stored = {
+            "files": files,
+            "attachments": list(attachments),
+            "checksums": {name: _checksum(stage / name) for name in files.values()},
+            "slice_count": result.fbp.slice_count,
+        }
         write_json(stage / REPORT, result.report | stored)
     return names
 

@@ -20,6 +20,11 @@ def beside_folder(path: Path) -> Path:
     return path.parent.parent / f"{path.parent.name}.{path.name}"
 
 
+def lock_files(path: Path) -> list[Path]:
+    """In the folder of `path`, and beside that."""
+    return [one.with_name(f".{one.name}.lock") for one in (path, beside_folder(path))]
+
+
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Refuses at once if another process or thread has `path`. The one that has it may ask again.
@@ -32,7 +37,7 @@ def sole_writer(path: Path) -> Iterator[None]:
     if key in _held:
         yield
         return
-    inside, beside = (one.with_name(f".{one.name}.lock") for one in (real, beside_folder(real)))
+    inside, beside = lock_files(real)
     with ExitStack() as locks:
         with writing(path):
             if is_new := not real.parent.exists():

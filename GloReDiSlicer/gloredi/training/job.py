@@ -1,20 +1,18 @@
 """Training as the interfaces offer it: from a folder of scans to a model file and its curves."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from gloredi.errors import GloReDiError
-from gloredi.io.folders import check_destination
-from gloredi.methods.catalogue import model_path
+from gloredi.methods.tensor_file import read_tensors
 from gloredi.progress import Progress, silent
 from gloredi.runtime.device import choose_device
-from gloredi.runtime.files import refuse_existing
-from gloredi.runtime.ranks import exchanged, own_rank, process_group
-from gloredi.settings import OVERWRITE
-from gloredi.training.loop import checkpoint_path, starting_model, train
-from gloredi.training.recipe import RESUME, Recipe
+from gloredi.runtime.ranks import own_rank, process_group
+from gloredi.runtime.together import on_first_rank
+from gloredi.training.loop import train
+from gloredi.training.recipe import Recipe
+from gloredi.training.run_files import Start, claimed_run
 from gloredi.training.slice_cache import SliceCache
 
 
@@ -27,48 +25,22 @@ def train_model(
     progress: Progress = silent,
 ) -> dict[str, Any]:
     """`data` is a folder of scans, or a file of prepared slices. Returns a summary of the run."""
-    if output.suffix != ".safetensors":
-        raise GloReDiError(f"A model file's name ends in .safetensors, and {output.name} does not.")
-    checkpoint, curves = checkpoint_path(output), output.with_suffix(".curves.png")
-    if resume and not checkpoint.exists():
-        if output.exists():
-            raise GloReDiError(
-                f"There is no {checkpoint} to resume from. Use {Recipe.mention('init')} to go on "
-                "from the model."
-            )
-        resume = False  # the run was stopped before its first step
-    if not resume:
-        starting_model(recipe)
-        check_destination(
-            output.parent, [output.name], True, [model_path(recipe.init)] if recipe.init else []
-        )
-        if checkpoint.exists() and not overwrite:
-            raise GloReDiError(
-                f"{checkpoint} is of an earlier run. Use {RESUME.mention()}, or "
-                f"{OVERWRITE.mention()}."
-            )
-        for path in (output, curves):
-            refuse_existing(path, overwrite)
-    rank, ranks = own_rank()
-    with process_group(choose_device(recipe.device).torch):
-        exchanged(None)  # no rank writes until all have looked
-        skipped: list[str] = []
-        prepared = data if data.suffix == ".npz" else output.with_suffix(".slices.npz")
-        if prepared != data and rank == 0:
-            from gloredi.training.preparation import prepare
-
-            draws = recipe.steps and recipe.steps * recipe.batch * ranks
-            skipped = prepare(data, prepared, draws, progress, overwrite, resume)
-        exchanged(None)
+    with ExitStack() as held, process_group(choose_device(recipe.device).torch):
+        claim = claimed_run(data, output, recipe, resume, overwrite)
+        start = on_first_rank(lambda: held.enter_context(claim))
+        prepared, skipped = data, []
+        if data.suffix != ".npz":
+            prepared = start.files.slices
+            skipped = on_first_rank(_prepare, data, start, recipe, overwrite, progress)
         with closing(SliceCache(prepared)) as cache:
             patients = [
                 len(set(cache.patients[part])) for part in cache.split(recipe.validation_share)
             ]
-            history = train(cache, output, recipe, resume, progress)
-    if rank == 0 and find_spec("matplotlib"):  # a bare server may lack it
-        from gloredi.training.curves import save_curves
+            history = train(cache, start.files.model, recipe, start.resume, progress)
+        if own_rank()[0] == 0 and find_spec("matplotlib"):  # a bare server may lack it
+            from gloredi.training.curves import save_curves
 
-        save_curves(history, curves)
+            save_curves(history, start.files.curves)
     scores = history.validations
     summary = {
         "model": str(output),
@@ -81,6 +53,19 @@ def train_model(
         "skipped": skipped,
     }
     return summary | {"message": _describe(summary)}
+
+
+def _prepare(
+    folder: Path, start: Start, recipe: Recipe, overwrite: bool, progress: Progress
+) -> list[str]:
+    from gloredi.training.preparation import prepare, prepare_to_resume
+
+    draws = recipe.steps and recipe.steps * recipe.batch * own_rank()[1]
+    if not start.resume:
+        return prepare(folder, start.files.slices, draws, progress, overwrite)
+    saved, _ = read_tensors(start.files.checkpoint, "checkpoint")
+    share = Recipe.stored(saved["recipe"]).validation_share
+    return prepare_to_resume(folder, start.files.slices, saved["data"], share, draws, progress)
 
 
 def _describe(summary: dict[str, Any]) -> str:

@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from gloredi.ct.units import to_density, to_hu
 from gloredi.errors import GloReDiError
 from gloredi.hounsfield import MAX_HU, check_values
 from gloredi.io.cases import Case, find_cases
+from gloredi.io.folders import claimed
 from gloredi.progress import Progress, silent
 from gloredi.settings import OVERWRITE
 from gloredi.training.recipe import Recipe
@@ -28,34 +29,107 @@ def prepare(
     draws: int | None = None,
     progress: Progress = silent,
     overwrite: bool = True,
-    resume: bool = False,
 ) -> list[str]:
     """Write the slices of `folder` to `path`, unless it holds them already.
 
     A run of few `draws` gets few slices. Returns a line for each scan that could not be used.
     """
-    cases = find_cases(folder)
-    stamps = repr([(case.name, case.fingerprint()) for case in cases])
-    scans = hashlib.sha256(stamps.encode()).hexdigest()
-    wanted = min(2 * draws if draws else math.inf, MOST_SLICES_PER_SCAN * len(cases))
-    if path.exists() and (resume or not overwrite):
-        with closing(SliceCache(path)) as cache:
-            its_scans, _, its_slices = cache.fingerprint.partition(" ")
-        if its_scans == scans and int(its_slices) >= wanted:
-            return []
-        if not resume:
+    with claimed(path.parent, [path.name], overwrite=True):
+        cases = find_cases(folder)
+        scans, wanted = _content_hash(cases, progress), _wanted(cases, draws)
+        if path.exists() and not overwrite:
+            with closing(SliceCache(path)) as cache:
+                its_scans, _, its_slices = cache.fingerprint.partition(" ")
+            if its_scans == scans and int(its_slices) >= wanted:
+                return []
             raise GloReDiError(f"{path} holds other slices. Move it, or use {OVERWRITE.mention()}.")
-        cause = (
-            "took few slices, for a smaller budget" if its_scans == scans else "was of other scans"
-        )
+        return _write(path, cases, wanted, f"{scans} {wanted}", progress)
+
+
+def prepare_to_resume(
+    folder: Path,
+    path: Path,
+    fingerprint: str,
+    validation_share: float,
+    draws: int | None,
+    progress: Progress = silent,
+) -> list[str]:
+    """Like `prepare`, for a run that began on slices with this `fingerprint`.
+
+    A budget that has outgrown them gets more slices of the training patients. The held-out ones
+    stay as they were, so that scores before and after can be compared.
+    """
+    cases, (scans, _, began_with) = find_cases(folder), fingerprint.partition(" ")
+    # Release 0.3.0 knew scans by their files' sizes and times.
+    is_stamped = scans == _hash((case.name, case.stamp()) for case in cases)
+    if not is_stamped and scans != _content_hash(cases, progress):
         raise GloReDiError(
-            f"The stopped run {cause}. Use {Recipe.mention('init')} to start anew from its model."
+            f"The stopped run was of other scans. Use {Recipe.mention('init')} to start anew from "
+            "its model."
         )
-    per_scan = math.ceil(wanted / len(cases))
-    if (most := 16 + int(wanted)) < len(cases):
-        cases = [cases[round(at)] for at in np.linspace(0, len(cases) - 1, most)]
+    skipped = [] if path.exists() else _write(path, cases, int(began_with), fingerprint, progress)
+    wanted, chosen = _wanted(cases, draws), _chosen(cases, int(began_with))
+    with closing(SliceCache(path)) as cache:
+        if wanted <= max(int(began_with), 2 * len(cache)) or cache.fingerprint != fingerprint:
+            return skipped
+    skipped = []
+    fresh = _slices(chosen, math.ceil(wanted / len(chosen)), skipped, progress)
+    with suppress(_OtherPatients):
+        write_cache(path, _beside_held_out(fresh, path, validation_share), fingerprint)
+    if unused := len(cases) - len(chosen):
+        skipped.append(
+            f"{unused} scans, as the run began too short for them, and its patients are fixed. "
+            f"Use {Recipe.mention('init')} to start a run on all of them from its model."
+        )
+    return skipped
+
+
+class _OtherPatients(Exception):
+    """Another release found other scans usable, so a patient's number may not be the same."""
+
+
+def _beside_held_out(fresh: Iterable[Slice], path: Path, share: float) -> Iterator[Slice]:
+    """The held-out slices of `path`, and the `fresh` ones of its other patients."""
+    with closing(SliceCache(path)) as cache:
+        held_out, patients = cache.split(share)[1], set(cache.patients)
+        kept, found = set(cache.patients[held_out]), set()
+        yield from (cache[number] for number in held_out)
+    for one in fresh:
+        found.add(one.patient)
+        if one.patient not in kept:
+            yield one
+    if found != patients:
+        raise _OtherPatients
+
+
+def _hash(cases: Iterable[tuple[str, str]]) -> str:
+    return hashlib.sha256(repr(list(cases)).encode()).hexdigest()
+
+
+def _content_hash(cases: list[Case], progress: Progress) -> str:
+    named = []
+    for done, case in enumerate(cases):
+        progress(done, len(cases), "scans checked")
+        named.append((case.name, case.fingerprint()))
+    return _hash(named)
+
+
+def _wanted(cases: list[Case], draws: int | None) -> int:
+    most = MOST_SLICES_PER_SCAN * len(cases)
+    return min(2 * draws, most) if draws else most
+
+
+def _chosen(cases: list[Case], wanted: int) -> list[Case]:
+    count = min(16 + wanted, len(cases))
+    return [cases[round(at)] for at in np.linspace(0, len(cases) - 1, count)]
+
+
+def _write(
+    path: Path, cases: list[Case], wanted: int, fingerprint: str, progress: Progress
+) -> list[str]:
     skipped: list[str] = []
-    write_cache(path, _slices(cases, per_scan, skipped, progress), f"{scans} {wanted}")
+    per_scan = math.ceil(wanted / len(cases))
+    write_cache(path, _slices(_chosen(cases, wanted), per_scan, skipped, progress), fingerprint)
     return skipped
 
 
