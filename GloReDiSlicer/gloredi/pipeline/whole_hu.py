@@ -5,6 +5,7 @@ from torch import Tensor
 
 from gloredi.errors import GloReDiError
 from gloredi.hounsfield import MAX_HU
+from gloredi.runtime.arrays import to_array
 
 _LIMIT_HU = 2e9
 
@@ -18,7 +19,7 @@ class WholeHu:
 
     def store(self, part: slice, hu: Tensor) -> None:
         """Rounds `hu` in place, so that the figures describe the very voxels that are written."""
-        values = hu.round_().cpu().numpy()
+        values = to_array(hu.round_())
         extreme = max(-values.min(), values.max())
         if extreme <= MAX_HU:
             self._voxels[part] = values

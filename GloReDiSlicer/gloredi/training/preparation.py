@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from gloredi.ct.frame import Frame
 from gloredi.ct.units import to_density, to_hu
@@ -16,6 +15,7 @@ from gloredi.hounsfield import MAX_HU, check_values
 from gloredi.io.cases import Case, find_cases
 from gloredi.io.folders import claimed
 from gloredi.progress import Progress, silent
+from gloredi.runtime.arrays import to_array, to_tensor
 from gloredi.settings import OVERWRITE
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import Slice, SliceCache, write_cache
@@ -150,8 +150,8 @@ def _slices(
         patient = patients.setdefault(case.patient, len(patients))
         count = min(per_scan, len(stack.hu))
         for index in ((np.arange(count) + 0.5) * len(stack.hu) / count).astype(int):
-            hu = torch.from_numpy(np.array(stack.hu[index], np.float32, order="C"))
+            hu = to_tensor(np.array(stack.hu[index], np.float32, order="C"))
             square = to_hu(frame.enter(to_density(hu[None])))[0].round().clamp(max=MAX_HU)
-            yield Slice(square.short().numpy(), frame.pixel_mm, patient)
+            yield Slice(to_array(square.short()), frame.pixel_mm, patient)
     if not patients:
         raise GloReDiError(f"None of the scans can be trained on. The first, {skipped[0]}")
