@@ -1,5 +1,6 @@
 """The stored values of a DICOM file. Only the tags that describe its pixels take part."""
 
+import struct
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from gloredi.settings import MAX_SLICES
 
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_START_OF_FRAME = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
+"""The markers of JPEG and JPEG-LS that give an image's size."""
 
 
 def frame_count(header: Dataset) -> int:
@@ -77,10 +80,24 @@ def stored_frames(header: Dataset, wanted: Collection[int]) -> Iterator[tuple[in
         raise Unusable(f"holds the pixels of {len(packed)} frames, but its header says {count}")
     with ascii_folder() as folder:
         for index in sorted(wanted):
-            decoded = _decoded(header, packed[index], folder / "frame.dcm")
-            if decoded.shape[-2:] != shape:
+            if _coded_shape(packed[index]) not in (None, shape):
                 raise Unusable("holds an image of another size than its header says")
+            decoded = _decoded(header, packed[index], folder / "frame.dcm")
             yield index, decoded.reshape(shape).astype(dtype, copy=False)
+
+
+def _coded_shape(packed: bytes) -> tuple[int, ...] | None:
+    """The rows and columns that a JPEG stream claims, for which its decoder would allocate."""
+    if packed.startswith(b"\xff\xd8"):
+        at = 2
+        while packed[at] == 0xFF and packed[at + 1] not in _START_OF_FRAME:
+            at += 1 if packed[at + 1] == 0xFF else 2 + struct.unpack_from(">H", packed, at + 2)[0]
+        return struct.unpack_from(">HH", packed, at + 5) if packed[at] == 0xFF else None
+    is_jpeg_2000 = packed.startswith((b"\xff\x4f", b"\0\0\0\x0cjP"))
+    if is_jpeg_2000 and (at := packed.find(b"\xff\x4f\xff\x51")) >= 0:
+        right, bottom, left, top = struct.unpack_from(">4I", packed, at + 8)
+        return bottom - top, right - left
+    return None
 
 
 def _decoded(header: Dataset, packed: bytes, path: Path) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 from pydicom.data import get_testdata_file
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
@@ -107,6 +108,36 @@ def test_each_compression_gives_the_stored_values(tmp_path, name):
     image.Modality, image.SOPClassUID = "CT", pydicom.uid.CTImageStorage
     plain = pydicom.dcmread(get_testdata_file("MR_small.dcm")).pixel_array
     assert np.array_equal(read(tmp_path, image).voxels[0], plain)
+
+
+@pytest.mark.parametrize(
+    ("name", "marker"), [("jp2klossless", b"\xff\x51"), ("jpeg_ls_lossless", b"\xff\xf7")]
+)
+def test_a_stream_that_claims_a_huge_image_is_not_decoded(tmp_path, name, marker):
+    image = pydicom.dcmread(get_testdata_file(f"MR_small_{name}.dcm"))
+    image.Modality, image.SOPClassUID = "CT", pydicom.uid.CTImageStorage
+    at = image.PixelData.index(marker) + 7
+    image.PixelData = image.PixelData[:at] + b"\x70" + image.PixelData[at + 1 :]
+    with pytest.raises(GloReDiError, match="another size than its header says"):
+        read(tmp_path, image)
+
+
+@pytest.mark.parametrize(
+    "name", ["JPEG-LL", "JPGExtended", "JPGLosslessP14SV1_1s_1f_8b", "JPEG2000"]
+)
+def test_jpeg_reads_as_itk_reads_the_whole_file(tmp_path, name):
+    image = pydicom.dcmread(path := get_testdata_file(f"{name}.dcm"))
+    for keyword in (
+        "SOPClassUID",
+        "Modality",
+        "ImagePositionPatient",
+        "ImageOrientationPatient",
+        "PixelSpacing",
+    ):
+        image[keyword] = ct_image(0)[keyword]
+    assert np.array_equal(
+        read(tmp_path, image).voxels, sitk.GetArrayFromImage(sitk.ReadImage(path))
+    )
 
 
 def test_monochrome1_is_refused_only_if_the_values_are_inverted(tmp_path):
