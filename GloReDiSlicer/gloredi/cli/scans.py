@@ -10,7 +10,8 @@ from gloredi.cli import options as shared
 from gloredi.cli import sinograms
 from gloredi.cli.terminal import deliver, is_first_rank, progress_bar
 from gloredi.hounsfield import check_values
-from gloredi.io.results import claimed_result, format_for
+from gloredi.io.batch_folder import PHOTON_COUNTS, Condition
+from gloredi.io.results import claimed_result, format_for, format_note
 from gloredi.io.volumes import SAMPLE, data_files, read_volume
 from gloredi.report import REFERENCE, method_names
 from gloredi.settings import FORMAT, VIEW_COUNTS, Settings
@@ -36,7 +37,8 @@ def add_commands(commands: Any) -> None:
     shared.add_output(parser)
     shared.add_option(parser, FORMAT)
     shared.add_option(parser, replace(VIEW_COUNTS, default=(Settings.views,)))
-    shared.add_options(parser, Settings, without=["views"])
+    shared.add_option(parser, PHOTON_COUNTS)
+    shared.add_options(parser, Settings, without=Condition._fields)
 
 
 def demo(options: Namespace) -> None:
@@ -67,8 +69,9 @@ def run(options: Namespace) -> None:
 
 def batch(options: Namespace) -> int:
     """Run on every scan of a folder. Run it again to resume."""
-    settings = shared.chosen(Settings, options, without=["views"])
-    from gloredi.pipeline.batch import SUMMARY, process_folder
+    settings = shared.chosen(Settings, options, without=Condition._fields)
+    from gloredi.pipeline.batch import process_folder
+    from gloredi.pipeline.batch_tables import DIFFERENCES, SUMMARY
 
     with progress_bar() as progress:
         outcomes = process_folder(
@@ -79,14 +82,23 @@ def batch(options: Namespace) -> int:
             options.format,
             options.overwrite,
             progress,
+            options.photons,
         )
     statuses = [outcome.status for outcome in outcomes]
     if is_first_rank():
         for outcome in outcomes:
             if outcome.status == "failed":
-                print(f"{outcome.case}, {outcome.views} views: {outcome.message}", file=sys.stderr)
+                name = Condition(outcome.views, outcome.photons).folder_name(
+                    len(options.photons) > 1
+                )
+                where = f"{outcome.case}, {name.replace('-', ' ')}"
+                print(f"{where}: {outcome.message}", file=sys.stderr)
+        note = format_note(True, None)
+        for case in dict.fromkeys(one.case for one in outcomes if note in one.message):
+            print(f"{case}: {note}")
         counts = ", ".join(
             f"{statuses.count(status)} {status}" for status in ("done", "kept", "failed")
         )
         print(f"{counts}. The figures are in {options.output / SUMMARY}")
+        print(f"Paired differences over patients are in {options.output / DIFFERENCES}")
     return int("failed" in statuses and is_first_rank())
