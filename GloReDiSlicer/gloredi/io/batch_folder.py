@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gloredi.io.results import REPORT
 from gloredi.options import Option, Several
+from gloredi.report import Report
 from gloredi.settings import PHOTONS, Settings
 
 PHOTON_COUNTS = Option(
@@ -22,6 +23,10 @@ class Condition(NamedTuple):
 
     views: int
     photons: float | None
+
+    @classmethod
+    def of(cls, report: Report) -> "Condition":
+        return cls(report["settings"]["views"], report["settings"]["photons"])
 
     def order(self) -> tuple[int, float]:
         return self.views, self.photons or math.inf

@@ -134,7 +134,7 @@ class _Batch:
                 stamp = self._stamp(case)
             for folder in folders:
                 report = _report_in(folder)
-                condition = report and Condition(*map(report["settings"].get, Condition._fields))
+                condition = report and Condition.of(report)
                 difference = self._difference(folder, report, stamp)
                 if condition and report and not difference:
                     standing[condition] = self._row(case, condition, "kept", folder, report)
@@ -145,7 +145,7 @@ class _Batch:
                         f"{OVERWRITE.mention()}."
                     )
                 is_stale = True
-                if condition in pending:
+                if condition in pending and folder.name == condition.folder_name(False):
                     pending[condition] = folder
             self._pending[case.name] = {k: at for k, at in pending.items() if k not in standing}
             kept += standing.values()
@@ -166,7 +166,7 @@ class _Batch:
         wanted = self._engine.settings.options() | {name: getattr(made, name) for name in free}
         if difference := made.difference(Settings(**wanted)):
             return f"was made with {difference}"
-        if folder.name != Condition(made.views, made.photons).folder_name(names_photons(folder)):
+        if folder.name != Condition.of(report).folder_name(names_photons(folder)):
             return "holds the result of another folder"
         if not self._has_these_methods(report):
             return "was made with another model"
@@ -231,7 +231,7 @@ class _Batch:
 
     def _without_paths(self, message: str, case: Case) -> str:
         """The summary names a case by its place in the tree, and by no folder above that."""
-        above = case.sources[0].parent, self._output.resolve(), self._output
+        above = case.sources[0].parent, os.path.realpath(self._output), self._output
         for folder in sorted(map(str, above), key=len, reverse=True):
             message = re.sub(rf"(?<![\w./\\-]){re.escape(folder + os.sep)}", "", message)
         return message

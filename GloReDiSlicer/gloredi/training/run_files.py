@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from os.path import realpath
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,7 +68,7 @@ def claimed_run(
             return
         try:
             yield Start(aside, resume)
-            outdated = [path.name for path in final if path.resolve() != data.resolve()]
+            outdated = [path.name for path in final if realpath(path) != realpath(data)]
             with writing(output):
                 swap_in(stage, [path.name for path in aside if path.exists()], outdated)
         finally:
