@@ -1,12 +1,17 @@
 """What the tests do to the application, be it the stand-in or desktop Slicer."""
 
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import qt
 import slicer
 from vtk.util.numpy_support import vtk_to_numpy
 
+import gloredi
+from GloReDiSlicerLib import desktop
 from host import IS_DESKTOP
 
 MODULE = "GloReDiSlicer"
@@ -25,6 +30,17 @@ def find(parent, name):
 class Driver:
     def __init__(self):
         self.temporaryPath = slicer.app.temporaryPath
+
+    @property
+    def python(self):
+        """One that has the engine's requirements."""
+        return desktop.userSetting("WorkerPython") or sys.executable
+
+    def runPython(self, *arguments):
+        """Slicer's own may lack torch."""
+        paths = {"PYTHONPATH": str(Path(gloredi.__file__).parents[1])}
+        environment = desktop.environmentFor(self.python) | paths
+        subprocess.run([self.python, *map(str, arguments)], env=environment, check=True)
 
     def find(self, name):
         return find(slicer.util.mainWindow(), name)

@@ -1,6 +1,5 @@
 import os
 import signal
-import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,7 +16,6 @@ from gloredi.errors import Cancelled, GloReDiError
 from host.user import add_volume, turn_and_shift, volume_names
 from support.dicom import PATIENT_ID, write_series
 from support.phantoms import restored, save_patients, small_ct
-from support.processes import python
 
 
 @pytest.fixture(autouse=True)
@@ -47,12 +45,7 @@ def is_running(pid):
 def test_a_real_series_gives_the_voxels_of_the_command_line(app, logic, data, tmp_path):
     folder = data / "ct" / "validation-series" / "CRLM-CT-1004"
     result = logic.process(app.loadVolume(next(folder.iterdir())), views=36, slices=(18, 21))
-    assert (
-        python(
-            "-m", "gloredi", "run", folder, "-o", tmp_path, "--views", 36, "--slices", 18, 21
-        ).returncode
-        == 0
-    )
+    app.runPython("-m", "gloredi", "run", folder, "-o", tmp_path, "--views", 36, "--slices", 18, 21)
     for name in ("fbp", "gloredi"):
         written = app.loadVolume(tmp_path / f"{name}.nrrd")
         assert np.abs(arrayFromVolume(getattr(result, name)) - arrayFromVolume(written)).max() <= 1
@@ -145,23 +138,25 @@ def test_an_interrupted_run_leaves_nothing_and_the_next_one_works(app, logic, ho
 
 
 @pytest.fixture
-def launcher(logic, tmp_path):
+def launcher(app, logic, tmp_path):
     """Names another Python: a launcher, as PythonSlicer is, that may hide or break packages."""
     if os.name == "nt":
         pytest.skip("the launcher is a shell script")
+
+    python = app.python
 
     def use(startup=""):
         (tmp_path / "sitecustomize.py").write_text(f"import sys\n{startup}")
         path = tmp_path / "my python"
         path.write_text(
             f"#!/bin/sh\nprintf 'gr\\374\\337e\\n'\n"
-            f"PYTHONPATH='{tmp_path}' '{sys.executable}' \"$@\"\n"
+            f"PYTHONPATH='{tmp_path}' '{python}' \"$@\"\n"
         )
         path.chmod(0o755)
         logic.setWorkerPython(path)
 
     yield use
-    logic.setWorkerPython(None)
+    logic.close()
 
 
 def test_a_worker_behind_a_launcher_runs_and_ends(logic, launcher):

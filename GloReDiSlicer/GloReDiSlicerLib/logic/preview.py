@@ -129,7 +129,7 @@ class Preview:
 
         try:
             with using("panel"):
-                wanted = options | {"slices": (key[1], key[1])}
+                wanted: dict[str, Any] = options | {"slices": (key[1], key[1])}
                 job = self._logic.startImages(source, keep, neighbours=NEIGHBOURS, **wanted)
         except GloReDiError as error:
             self._refusals[key] = str(error)

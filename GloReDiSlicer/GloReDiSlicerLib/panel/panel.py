@@ -1,5 +1,7 @@
 """The panel: its sections, and what an edit sets off. It only reads the views."""
 
+from typing import Any
+
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -41,7 +43,7 @@ class Panel:
         self._keys = Keys(views, self.headers.underPointer)
 
         context = Context(logic, self._form, self.runner, self.studyWindow)
-        self._sections = [
+        self._sections: list[Any] = [
             ScanSection(context, self._showResult, self._offerComparison),
             ComparisonSection(context),
             SettingsSection(context, self._status.refresh),

@@ -171,7 +171,7 @@ class Contents:
     def _previewed(self, image: str) -> Content:
         content = Content(_("FBP") if image == FBP else _("Student"), image, index=self._index)
         try:
-            options = self._options | {"slices": None}
+            options: dict[str, Any] = self._options | {"slices": None}
             method = method_titles(Settings.stored(options))[image]
             content = replace(content, title=f"{method}, {scanTitle(options)}")
             if isMissing(options["model"]):
