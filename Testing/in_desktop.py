@@ -54,7 +54,8 @@ def inside(plan):
     named = any(Path(one.partition("::")[0]).exists() for one in plan["arguments"])
     tests = [] if named else [str(Path(plan["testing"], "module"))]
     # The checkout must not take the place of an installed module.
-    options = ["-o", "pythonpath=", "-p", "no:faulthandler", "-p", "no:cacheprovider"]
+    options = ["-o", "pythonpath=", "-o", "faulthandler_timeout=0", "-p", "no:cacheprovider"]
+    options += ["-W", "ignore::DeprecationWarning"]  # of the libraries that Slicer ships
     return int(pytest.main([*options, *plan["arguments"], *tests]))
 
 

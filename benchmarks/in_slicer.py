@@ -1,4 +1,5 @@
-"""Prints the seconds of a scroll's preview, a view change's preview, Apply and `process`.
+"""Prints the seconds of a preview of a slice that was made ahead, of one that was not, of a view
+change's preview, of Apply and of `process`.
 
 The panel runs in the tests' host, with the real worker. The argument is a volume file.
 """
@@ -26,15 +27,30 @@ def main(path: str) -> None:
     from host.user import User
 
     user = User(app.openModule())
+    views = user.logic.views
+
+    def untilShown(action: Callable[[], object]) -> float:
+        """From an idle worker until all three pictures are drawn."""
+
+        def act() -> None:
+            action()
+            views.refresh()
+            app.waitUntil(lambda: views.contents[2].preview is not None)
+            user.pictures()
+
+        user.settle()
+        return timed(act)
+
     node = app.loadVolume(path)
     user.choose("simulator", "builtin")
-    user.click("views36")
-    change = median(timed(partial(user.choose, "views", views)) for views in (68, 76, 72))
-    scroll = median(timed(partial(user.scroll, "GloReDiStudent", 1)) for _ in range(7))
+    change = median(untilShown(partial(user["views"].setValue, count)) for count in (68, 76, 70))
+    user.click("views72")
+    ahead = median(untilShown(partial(user.scroll, 3, 1, wait=False)) for _ in range(7))
+    new = median(untilShown(partial(views.goToSlice, index)) for index in range(0, 100, 20))
     panel = timed(partial(user.click, "apply"))
     console = timed(partial(user.logic.process, node, simulator="builtin"))
     app.closeModule(user.module)
-    print(scroll, change, panel, console)
+    print(ahead, new, change, panel, console)
 
 
 if __name__ == "__main__":

@@ -97,8 +97,9 @@ def isAlive(widget: Any) -> bool:
     return bool(widget)
 
 
-def sliceLogic(sliceNode: Any) -> Any:
-    return slicer.app.applicationLogic().GetSliceLogic(sliceNode)
+def sliceLogic(view: Any) -> Any:
+    """Of a slice node or a composite node."""
+    return slicer.app.applicationLogic().GetSliceLogicByLayoutName(view.GetLayoutName())
 
 
 def section(title: str, collapsed: bool = True) -> Any:

@@ -105,7 +105,11 @@ class User:
 
     def pictures(self):
         self._app.processEvents()
-        return [self._app.viewImage(view).astype(int) for view in SLICE_VIEWS[: viewCount()]]
+        images = [self._app.viewImage(view).astype(int) for view in SLICE_VIEWS[: viewCount()]]
+        height, width, _ = np.min(
+            [image.shape for image in images], 0
+        )  # they may differ by a pixel
+        return [image[:height, :width] for image in images]
 
     def backgrounds(self):
         """The volume that each view really shows."""

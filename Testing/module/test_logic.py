@@ -149,8 +149,7 @@ def launcher(app, logic, tmp_path):
         (tmp_path / "sitecustomize.py").write_text(f"import sys\n{startup}")
         path = tmp_path / "my python"
         path.write_text(
-            f"#!/bin/sh\nprintf 'gr\\374\\337e\\n'\n"
-            f"PYTHONPATH='{tmp_path}' '{python}' \"$@\"\n"
+            f"#!/bin/sh\nprintf 'gr\\374\\337e\\n'\nPYTHONPATH='{tmp_path}' '{python}' \"$@\"\n"
         )
         path.chmod(0o755)
         logic.setWorkerPython(path)

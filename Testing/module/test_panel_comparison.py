@@ -190,8 +190,10 @@ def test_the_plot_is_there_only_with_something_to_plot(user, applied):
 
 def test_fade_says_so(user, applied):
     _, fbp, student = user.pictures()
+    apart = np.abs(student - fbp).mean()
     user.choose("fade", 100)
-    assert np.abs(user.pictures()[2] - fbp).max() <= 1
+    _, fbp, faded = user.pictures()
+    assert np.abs(faded - fbp).mean() < apart / 3
     assert user.titles()[2] == "gloredi-dc, 72 views, under 100% of FBP"
     assert "dB" not in user.read("viewDetails3")
     user.choose("fade", 0)

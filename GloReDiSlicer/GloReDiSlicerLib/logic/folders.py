@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gloredi.io.batch_folder import PHOTON_COUNTS
 from gloredi.progress import Progress
 from gloredi.settings import VIEW_COUNTS, Acquisition
 from gloredi.training.recipe import Recipe
@@ -22,11 +23,16 @@ class FolderLogic(BaseLogic):
         progress: Progress | None = None,
         **options: Any,
     ) -> Job[list[Json]]:
-        """`gloredi batch`. Gives the case, views, status and message of each run."""
+        """`gloredi batch`. Gives the case, views, photons, status and message of each run.
+
+        `photons` may be several counts, like `views`.
+        """
+        photons = PHOTON_COUNTS.check(options.pop("photons", Acquisition.photons))
         arguments = {
             "folder": absolutePath(folder),
             "output": absolutePath(output),
-            "settings": settingsOf(options).options(),
+            "settings": settingsOf(options | {"photons": photons[0]}).options(),
+            "photons": photons,
             "views": VIEW_COUNTS.check(views),
             "format": format,
             "overwrite": overwrite,

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
@@ -17,10 +18,10 @@ from gloredi.settings import VIEW_COUNTS, Acquisition
 from gloredi.volume import Volume
 from gloredi.worker.exchange import put_stack, take
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, T, absolutePath, settingsOf
-from GloReDiSlicerLib.scene.resultEditing import addResult
+from GloReDiSlicerLib.scene.resultEditing import addResult, madeFrom
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 from GloReDiSlicerLib.scene.tableNodes import addTable
-from GloReDiSlicerLib.scene.volumeNodes import ctOf, forExport
+from GloReDiSlicerLib.scene.volumeNodes import ctOf, forExport, volumeOf
 from GloReDiSlicerLib.worker.job import Job, blocking
 
 
@@ -81,9 +82,12 @@ class VolumeLogic(BaseLogic):
         **options: Any,
     ) -> Job[ResultNodes]:
         """Simulate a scan of the volume, and add its reconstructions and figures to the scene."""
-        settings = settingsOf(options | {"views": views}).options()
-        finish = partial(addResult, volumeNode, settings)
-        return self.startImages(volumeNode, finish, progress, **settings)
+        settings = settingsOf(options | {"views": views})
+        scanned, origin = ctOf(volumeNode, settings.check_values), None
+        if not np.may_share_memory(scanned.voxels, volumeOf(volumeNode).voxels):
+            origin = madeFrom(volumeNode, settings.slices)  # the report will describe a copy
+        finish = partial(addResult, volumeNode, settings.options(), origin=origin)
+        return self.startImages(volumeNode, finish, progress, **settings.options())
 
     process = blocking(startProcess)
 

@@ -96,9 +96,11 @@ class BatchSection:
     def _report(self, outcomes: list[dict[str, Any]]) -> None:
         counts = Counter(outcome["status"] for outcome in outcomes)
         text = _(
-            "{done} done, {kept} kept, {failed} failed. See summary.csv in the results folder."
+            "{done} done, {kept} kept, {failed} failed. See summary.csv, or press Open results."
         )
-        self._feedback.say(text.format_map(counts), isError=counts["failed"] > 0)
+        notes = {f"{one['case']}: {one['message']}": 0 for one in outcomes if one["message"]}
+        lines = [text.format_map(counts), *list(notes)[:5]]
+        self._feedback.say("\n".join(lines), isError=counts["failed"] > 0)
 
 
 class TrainingSection:

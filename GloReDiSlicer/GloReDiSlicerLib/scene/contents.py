@@ -87,8 +87,12 @@ class Content:
         place = "" if self.index is None else _("Slice {0}").format(self.index)
         if self.note or self.faded or self.report is None or self.figures is None:
             return place
-        if self.result is not None and self.index is not None:
-            figures, at = self.report["per_slice"][self.image], self.index - self.result.span.start
+        at = self.index - self.result.span.start if self.result and self.index is not None else None
+        isEmpty = self.report["per_slice"]["slice"][at or 0] in self.report["empty_slices"]
+        if isEmpty and self.index is not None:
+            return _("{0}, which is empty").format(place)
+        if at is not None:
+            figures = self.report["per_slice"][self.image]
             values = [column.of(figures)[at] for column in COLUMNS[:2]]
         else:
             place, values = self.scope, [column.of(self.figures) for column in COLUMNS[:2]]

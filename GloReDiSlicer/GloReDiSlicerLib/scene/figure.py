@@ -7,31 +7,49 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
+import slicer
 from PIL import Image, ImageDraw, ImageFont
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import vtk_to_numpy
 
 from gloredi.errors import GloReDiError
 from gloredi.report import NOTICE
-from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.scene import errorMap, layout
 from GloReDiSlicerLib.scene.contents import Content
+from GloReDiSlicerLib.scene.viewGeometry import Pose
 
 _TILE_WIDTH, _GAP, _LINE, _TITLE_LETTERS = 800, 8, 34, 52
 _INK, _FAINT, _PAPER = "#e8e8e8", "#a0a0a0", "#101010"
 
 
-def _pixels(view: Any, size: tuple[int, int]) -> np.ndarray:
-    """What the view shows, drawn at another size: RGBA rows from the top."""
-    own = view.GetDimensions()
-    view.SetDimensions(*size, own[2])
+def _layerPixels(view: Any, volume: Any) -> np.ndarray:
+    """RGBA from 0 to 1, by Slicer's own reslicing and display of the volume."""
+    layer = slicer.vtkMRMLSliceLayerLogic()
+    layer.SetMRMLScene(slicer.mrmlScene)
+    layer.SetSliceNode(view)
+    layer.SetVolumeNode(volume)
     try:
-        producer = desktop.sliceLogic(view).GetImageDataConnection().GetProducer()
+        producer = layer.GetImageDataConnection().GetProducer()
         producer.Update()
-        scalars = vtk_to_numpy(producer.GetOutputDataObject(0).GetPointData().GetScalars())
-        return scalars.reshape(size[1], size[0], -1)[::-1].copy()
+        return vtk_to_numpy(producer.GetOutputDataObject(0).GetPointData().GetScalars()) / 255
     finally:
-        view.SetDimensions(*own)
+        layer.SetVolumeNode(None)
+        layer.SetMRMLScene(None)
+
+
+def _pixels(view: Any, composite: Any, size: tuple[int, int]) -> np.ndarray:
+    """What the view shows, drawn at another size: RGBA rows from the top."""
+    larger = slicer.vtkMRMLSliceNode()
+    larger.SetDimensions(*size, 1)
+    Pose.of(view).applyTo(larger)
+    rgba = _layerPixels(larger, composite.GetNthLayerVolume(0))
+    for layer in (1, *range(3, 3 + composite.GetNumberOfAdditionalLayers())):
+        volume, opacity = composite.GetNthLayerVolume(layer), composite.GetNthLayerOpacity(layer)
+        if volume is not None and opacity:
+            over = _layerPixels(larger, volume)
+            rgba[:, :3] += opacity * over[:, 3:] * (over[:, :3] - rgba[:, :3])
+    rgba[:, :3] *= rgba[:, 3:]
+    return (255 * rgba).round().astype(np.uint8).reshape(size[1], size[0], 4)[::-1]
 
 
 def _write(draw: Any, place: Any, text: str, anchor: str, size: int = 26, ink: str = _INK) -> None:
@@ -67,7 +85,8 @@ def drawFigure(
         raise GloReDiError(_("A view is still blank. {note}").format(note=blank.note))
     fieldWidth, fieldHeight, _depth = views[0].GetFieldOfView()
     size = _TILE_WIDTH, max(1, round(_TILE_WIDTH * fieldHeight / fieldWidth))
-    tiles = [_pixels(view, size) for view in views]
+    composites = layout.viewNodes("vtkMRMLSliceCompositeNode")
+    tiles = [_pixels(views[0], composite, size) for composite in composites]
     # Tall views have black bands above and below the image.
     filled = np.flatnonzero(np.any([tile[..., -1].any(1) for tile in tiles], 0))
     rows = slice(filled[0], filled[-1] + 1) if len(filled) else slice(0, size[1])
@@ -82,14 +101,14 @@ def drawFigure(
     draw = ImageDraw.Draw(sheet)
     for number, (tile, title, content) in enumerate(zip(tiles, titles, contents, strict=True)):
         left, top = _GAP + number % columns * cell[0], number // columns * cell[1]
-        opaque = tile[rows, :, :3] * (tile[rows, :, 3:] > 0)
+        opaque = tile[rows, :, :3]
         sheet.paste(Image.fromarray(opaque), (left, top + caption))
         middle = left + _TILE_WIDTH // 2
         for line, text in enumerate(title):
             _write(draw, (middle, top + _GAP + line * _LINE), text, "ma")
         _write(draw, (middle, top + caption - _LINE), content.details, "ma", 22, _FAINT)
         corner = left + _TILE_WIDTH - 20, top + cell[1] - _GAP - 16
-        _drawScaleBar(draw, *corner, _TILE_WIDTH, fieldWidth / _TILE_WIDTH)
+        _drawScaleBar(draw, *corner, _TILE_WIDTH, fieldHeight / size[1])
     if scale:
         _drawLegend(draw, sheet.width // 2 - 100, bottom + _LINE // 2, scale)
     footer = _("Window {0:.0f} to {1:.0f} HU. {2}").format(*window, NOTICE)

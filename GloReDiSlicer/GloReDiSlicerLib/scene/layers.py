@@ -6,14 +6,16 @@ import numpy as np
 
 from gloredi.report import REFERENCE
 from gloredi.volume import Volume
+from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.scene import errorMap
 from GloReDiSlicerLib.scene.contents import Content
 from GloReDiSlicerLib.scene.scratchNodes import ScratchNodes
 from GloReDiSlicerLib.scene.sharedWindow import setDisplayWindow
-from GloReDiSlicerLib.scene.volumeNodes import contentStamp, volumeOf
+from GloReDiSlicerLib.scene.volumeNodes import contentStamp, volumeOf, withoutPadding
 
 _FURTHER_LAYER = 3
 """After the background, the foreground and the label map."""
+_MOST_FURTHER = 2
 
 
 class Layers(NamedTuple):
@@ -38,6 +40,11 @@ class Layers(NamedTuple):
         composite.SetHotLinkedControl(True)
         composite.SetDoPropagateVolumeSelection(False)
         composite.EndModify(modifying)
+        # Slicer keeps the volume of a further layer that is gone, and then fails to blend.
+        logic = desktop.sliceLogic(composite)
+        for layer in range(_FURTHER_LAYER + len(self.further), _FURTHER_LAYER + _MOST_FURTHER):
+            if logic is not None and logic.GetNthLayerVolumeNode(layer) is not None:
+                logic.SetNthLayerVolumeNode(layer, None)
 
 
 def _id(node: Any) -> str | None:
@@ -96,7 +103,7 @@ class LayerMaker:
         result, index = content.result, content.index
 
         def make() -> Volume:
-            image, reference = volumeOf(node), volumeOf(self._source)
+            image, reference = volumeOf(node), withoutPadding(self._source)
             if result is not None:
                 whole = result.reference is not self._source
                 span = result.span.start, result.span.stop - 1

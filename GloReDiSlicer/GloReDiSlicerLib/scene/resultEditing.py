@@ -107,7 +107,10 @@ def _withReport(student: Any, report: Report) -> ResultNodes:
             [f"{method['title']} {column.title}", *column.of(report["per_slice"][key])]
             for key, method in methods.items()
         ]
-    sliceTable = addTable(_("Slices of {0}").format(name), list(zip(*columns, strict=True)))
+    header, *rows = zip(*columns, strict=True)
+    indices, empty = report["per_slice"]["slice"], set(report["empty_slices"])
+    counted = [row for row, index in zip(rows, indices, strict=True) if index not in empty]
+    sliceTable = addTable(_("Slices of {0}").format(name), [header, *(counted or rows)])
     titles = [method["title"] for method in methods.values()]
     for role, node in (
         ("table", addTable(_("Figures of {0}").format(name), metrics_table([report]))),

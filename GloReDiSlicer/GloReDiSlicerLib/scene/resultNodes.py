@@ -25,7 +25,7 @@ from gloredi.settings import Settings
 from gloredi.volume import Volume
 from GloReDiSlicerLib.scene.modelFiles import checksumOf, fromScene
 from GloReDiSlicerLib.scene.titles import scanTitle
-from GloReDiSlicerLib.scene.volumeNodes import contentStamp, volumeOf
+from GloReDiSlicerLib.scene.volumeNodes import contentStamp, volumeOf, withoutPadding
 
 METHODS = (FBP, STUDENT)
 REPORT = "GloReDi.Report"
@@ -123,7 +123,7 @@ class ResultNodes:
     def isCurrent(self) -> bool:
         return self.holds(FBP) and self.holds(STUDENT)
 
-    def volumes(self, convert: Any = volumeOf) -> Result:
+    def volumes(self, convert: Any = withoutPadding) -> Result:
         """The engine's form of this result, with a reference of just the slices that were run."""
         if not self.isCurrent:
             raise GloReDiError(

@@ -1,12 +1,13 @@
 """Where the comparison's views look. They share one plane, one centre and one magnification."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import slicer
 
 from GloReDiSlicerLib.scene.layout import viewNodes
-from GloReDiSlicerLib.scene.volumeNodes import fromWorld, toWorld, volumeOf
+from GloReDiSlicerLib.scene.volumeNodes import contentStamp, fromWorld, toWorld, volumeOf
 
 _PARALLEL = np.cos(np.radians(0.5))
 
@@ -51,6 +52,14 @@ class Pose(NamedTuple):
 
 def _slicePose(node: Any, index: int) -> tuple[Pose, np.ndarray]:
     """Facing one of the volume's own slices, however it is tilted; and that slice's size in mm."""
+    parent = node.GetParentTransformNode()
+    return _poseOf(contentStamp(node), parent and parent.GetTransformToWorldMTime(), index)
+
+
+@lru_cache(maxsize=64)
+def _poseOf(stamp: tuple[Any, ...], _transformTime: int | None, index: int) -> tuple[Pose, Any]:
+    """Each scroll asks for several, most of them again."""
+    node = slicer.mrmlScene.GetNodeByID(stamp[0])
     volume = volumeOf(node)
     middle = (np.array(volume.voxels.shape) - 1) / 2
     middle[volume.axial_axis] = index

@@ -16,6 +16,7 @@ from GloReDiSlicerLib import desktop
 
 _FLIP = RAS_TO_LPS.diagonal()[:3]
 _lastChecked: list[Any] = []
+_lastUnpadded: dict[Any, Volume | None] = {}
 
 
 def volumeOf(node: Any) -> Volume:
@@ -34,9 +35,24 @@ def volumeOf(node: Any) -> Volume:
     return Volume(slicer.util.arrayFromVolume(node), affine)
 
 
+def withoutPadding(node: Any) -> Volume:
+    """Like `volumeOf`, with air for the padding that its DICOM series declares. Slicer keeps it."""
+    volume, uids = volumeOf(node), node.GetAttribute("DICOM.instanceUIDs")
+    if not uids:
+        return volume
+    from gloredi.io.dicom_values import without_padding
+
+    key = contentStamp(node)
+    if key not in _lastUnpadded:
+        unpadded = without_padding(volume, desktop.dicomFile(uids.partition(" ")[0]))
+        _lastUnpadded.clear()
+        _lastUnpadded[key] = None if unpadded is volume else unpadded
+    return _lastUnpadded[key] or volume
+
+
 def ctOf(node: Any, plausible: bool) -> Volume:
-    """Like `volumeOf`, and refuses what is not CT by the rules of the command line."""
-    volume = volumeOf(node)
+    """Like `withoutPadding`, and refuses what is not CT by the rules of the command line."""
+    volume = withoutPadding(node)
     if node.IsA("vtkMRMLLabelMapVolumeNode"):
         raise GloReDiError(_("This is a label map. Choose a CT volume."))
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
@@ -117,7 +133,7 @@ def forExport(node: Any, source: Any) -> Volume:
     A volume from DICOM stays in its frame of reference, so only the grid transform that Slicer
     makes for tilted or uneven slices applies. Any other volume goes where the scene shows it.
     """
-    volume, parent, target = volumeOf(node), source.GetParentTransformNode(), None
+    volume, parent, target = withoutPadding(node), source.GetParentTransformNode(), None
     if uids := (source.GetAttribute("DICOM.instanceUIDs") or "").split():
         file = desktop.dicomFile(uids[0])
         if file is None:
