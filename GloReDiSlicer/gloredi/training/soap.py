@@ -15,47 +15,91 @@ KERNEL_DECAY = 0.2
 """Without it, noise alone makes kernels several times larger, and learning slows to match."""
 REFRESH_STEPS = 20
 LONGEST_AXIS = 512
+_CPU_STACK_VALUES = 2**17
+"""Larger stacks fall out of a core's cache. On a GPU, fewer launches matter more."""
 
 
 class Soap:
+    """Parameters of one shape are stacked, and take their step together."""
+
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.state: dict[str, Tensor] = {"steps": torch.tensor(0)}
-        for number, parameter in enumerate(self.parameters):
-            shape = _as_axes(parameter).shape
-            self.state[f"{number}.mean"] = parameter.new_zeros(shape)
-            self.state[f"{number}.square"] = parameter.new_zeros(shape)
-            for axis in _rotated_axes(shape):
-                eye = torch.eye(shape[axis], device=parameter.device)
-                self.state[f"{number}.basis{axis}"] = eye
-                self.state[f"{number}.covariance{axis}"] = torch.zeros_like(eye)
+        """By each parameter's number. They are views of the stacks, so write into them."""
+        self._stacks: list[_Stack] = []
+        for numbers in _alike(self.parameters):
+            stack = _Stack.fresh([self.parameters[number] for number in numbers])
+            self._stacks.append(stack)
+            for name, stacked in stack.state.items():
+                self.state |= {f"{number}.{name}": stacked[at] for at, number in enumerate(numbers)}
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
         """Apply the parameters' gradients, and clear them."""
         steps = int(self.state["steps"].add_(1))
         size = rate * (1 - BETAS[1] ** steps) ** 0.5 / (1 - BETAS[0] ** steps)
-        for number, parameter in enumerate(self.parameters):
-            if parameter.grad is None:
-                continue
-            gradient = _as_axes(parameter.grad).contiguous()
-            mean, square = self.state[f"{number}.mean"], self.state[f"{number}.square"]
-            bases = {}
-            for axis in _rotated_axes(gradient.shape):
-                bases[axis] = self.state[f"{number}.basis{axis}"]
-                covariance = self.state[f"{number}.covariance{axis}"]
-                rows = gradient.movedim(axis, 0).flatten(1)
-                covariance.addmm_(rows, rows.T, beta=BETAS[1], alpha=1 - BETAS[1])
-                if steps == 1 or steps % REFRESH_STEPS == 0:
-                    _refresh(bases[axis], covariance, square, axis)
-            mean.lerp_(gradient, 1 - BETAS[0])
-            square.lerp_(_rotate(gradient, bases).square(), 1 - BETAS[1])
-            update = _rotate(mean.lerp(gradient, LOOK_AHEAD), bases) / square.sqrt().add_(1e-10)
-            update = _rotate(update.clamp_(-3, 3), {axis: basis.T for axis, basis in bases.items()})
-            if parameter.ndim == 4:
-                parameter.mul_(1 - rate * KERNEL_DECAY)
-            parameter.sub_(_from_axes(update, parameter), alpha=size)
+        for whole in self._stacks:
+            for stack in whole.with_gradients():
+                updates = stack.updates(refresh=steps == 1 or steps % REFRESH_STEPS == 0)
+                if stack.parameters[0].ndim == 4:
+                    torch._foreach_mul_(stack.parameters, 1 - rate * KERNEL_DECAY)
+                torch._foreach_sub_(stack.parameters, updates, alpha=size)
+        for parameter in self.parameters:
             parameter.grad = None
+
+
+def _alike(parameters: list[Tensor]) -> list[list[int]]:
+    """The numbers of the parameters in each stack."""
+    by_shape: dict[torch.Size, list[list[int]]] = {}
+    for number, parameter in enumerate(parameters):
+        stacks = by_shape.setdefault(parameter.shape, [[]])
+        if parameter.is_cpu and len(stacks[-1]) * parameter.numel() >= _CPU_STACK_VALUES:
+            stacks.append([])
+        stacks[-1].append(number)
+    return [numbers for stacks in by_shape.values() for numbers in stacks]
+
+
+class _Stack:
+    """Parameters of one shape. Each tensor of `state` has a first axis that counts them."""
+
+    def __init__(self, parameters: list[Tensor], state: dict[str, Tensor]) -> None:
+        self.parameters, self.state = parameters, state
+
+    @classmethod
+    def fresh(cls, parameters: list[Tensor]) -> "_Stack":
+        first, count = parameters[0], len(parameters)
+        shape = _as_axes(first).shape
+        state = {name: first.new_zeros(count, *shape) for name in ("mean", "square")}
+        for axis in _rotated_axes(shape):
+            state[f"basis{axis}"] = torch.eye(shape[axis], device=first.device).repeat(count, 1, 1)
+            state[f"covariance{axis}"] = torch.zeros_like(state[f"basis{axis}"])
+        return cls(parameters, state)
+
+    def with_gradients(self) -> list["_Stack"]:
+        """Itself, or else each parameter that the loss has reached, as a stack of one."""
+        reached = [at for at, one in enumerate(self.parameters) if one.grad is not None]
+        if len(reached) == len(self.parameters):
+            return [self]
+        return [
+            _Stack([self.parameters[at]], {name: v[at, None] for name, v in self.state.items()})
+            for at in reached
+        ]
+
+    def updates(self, refresh: bool) -> list[Tensor]:
+        each = [_as_axes(one.grad) for one in self.parameters if one.grad is not None]
+        gradient = torch.stack(each) if len(each) > 1 else each[0][None].contiguous()
+        mean, square, bases = self.state["mean"], self.state["square"], {}
+        for axis in _rotated_axes(gradient.shape[1:]):
+            bases[axis], covariance = self.state[f"basis{axis}"], self.state[f"covariance{axis}"]
+            rows = gradient.movedim(axis + 1, 1).flatten(2)
+            covariance.baddbmm_(rows, rows.mT, beta=BETAS[1], alpha=1 - BETAS[1])
+            if refresh:
+                _refresh(bases[axis], covariance, square, axis)
+        mean.lerp_(gradient, 1 - BETAS[0])
+        square.lerp_(_rotate(gradient, bases).square(), 1 - BETAS[1])
+        update = _rotate(mean.lerp(gradient, LOOK_AHEAD), bases).div_(square.sqrt().add_(1e-10))
+        update = _rotate(update.clamp_(-3, 3), {axis: basis.mT for axis, basis in bases.items()})
+        return list(_from_axes(update, self.parameters[0]).unbind())
 
 
 def _as_axes(tensor: Tensor) -> Tensor:
@@ -63,28 +107,30 @@ def _as_axes(tensor: Tensor) -> Tensor:
     return tensor.permute(0, 2, 3, 1).flatten(1, 2) if tensor.ndim == 4 else tensor
 
 
-def _from_axes(tensor: Tensor, like: Tensor) -> Tensor:
-    return tensor.unflatten(1, like.shape[2:]).permute(0, 3, 1, 2) if like.ndim == 4 else tensor
+def _from_axes(stacked: Tensor, like: Tensor) -> Tensor:
+    return stacked.unflatten(2, like.shape[2:]).movedim(4, 2) if like.ndim == 4 else stacked
 
 
 def _rotated_axes(shape: torch.Size) -> list[int]:
     return [axis for axis, n in enumerate(shape) if len(shape) > 1 and 1 < n <= LONGEST_AXIS]
 
 
-def _rotate(tensor: Tensor, bases: dict[int, Tensor]) -> Tensor:
+def _rotate(stacked: Tensor, bases: dict[int, Tensor]) -> Tensor:
     for axis, basis in bases.items():
-        if axis == tensor.ndim - 1:
-            tensor = tensor @ basis
+        if axis == stacked.ndim - 2:
+            stacked = torch.bmm(stacked.flatten(1, -2), basis).view(stacked.shape)
         elif axis == 0:
-            tensor = (basis.T @ tensor.flatten(1)).view(tensor.shape)
+            stacked = torch.bmm(basis.mT, stacked.flatten(2)).view(stacked.shape)
         else:
-            tensor = torch.bmm(basis.T.expand(len(tensor), -1, -1), tensor)
-    return tensor
+            each = basis.mT[:, None].expand(*stacked.shape[:2], -1, -1).flatten(0, 1)
+            stacked = torch.bmm(each, stacked.flatten(0, 1)).view(stacked.shape)
+    return stacked
 
 
 def _refresh(basis: Tensor, covariance: Tensor, square: Tensor, axis: int) -> None:
     """Move to the covariance's eigenbasis, and carry Adam's second moment over to it."""
-    scaled = covariance / covariance.diagonal().max().clamp(min=1e-30)
-    new = torch.linalg.eigh(scaled + 1e-6 * torch.eye(len(basis), device=basis.device))[1]
-    square.copy_(_rotate(square, {axis: (basis.T @ new).square()}))
+    largest = covariance.diagonal(0, 1, 2).amax(1).clamp(min=1e-30)
+    floor = 1e-6 * torch.eye(basis.shape[1], device=basis.device)
+    new = torch.linalg.eigh(covariance / largest[:, None, None] + floor)[1]
+    square.copy_(_rotate(square, {axis: (basis.mT @ new).square()}))
     basis.copy_(new)
