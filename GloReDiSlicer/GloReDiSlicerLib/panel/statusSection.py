@@ -51,6 +51,11 @@ class StatusSection:
         )
 
     @property
+    def methods(self) -> dict[str, str]:
+        """Those that the worker can run by name, with their summaries."""
+        return self._status["methods"] if self._status else {}
+
+    @property
     def _canInstall(self) -> bool:
         isOwn = self._logic.worker.python == desktop.ownPython()
         return isOwn and bool(self._status and self._status["missing"])

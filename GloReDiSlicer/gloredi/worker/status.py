@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from gloredi.errors import GloReDiError
+from gloredi.methods.catalogue import methods
 
 REQUIREMENTS = {
     "numpy": "numpy",
@@ -79,7 +80,12 @@ def status(
     device: str = "auto", simulator: str = "auto", geometry: str = "parallel"
 ) -> dict[str, Any]:
     """`problem` is None when jobs can run, and `device` and `simulator` then name what they use."""
-    found = {"python": sys.executable, "missing": _missing(), "problem": _problem()}
+    found = {
+        "python": sys.executable,
+        "missing": _missing(),
+        "problem": _problem(),
+        "methods": {name: entry.summary for name, entry in methods().items()},
+    }
     if found["problem"]:
         return found
     import torch
