@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 
 from gloredi.errors import GloReDiError
+from gloredi.runtime.precision import set_cuda_precision
 
 
 class Device(NamedTuple):
@@ -21,6 +22,7 @@ def choose_device(request: str) -> Device:
     problem = cuda_problem()
     if problem is None:
         device = _own_gpu()
+        set_cuda_precision()
         return Device(device, f"CUDA ({torch.cuda.get_device_name(device)})")
     if request == "cuda":
         raise GloReDiError(f"CUDA cannot be used: {problem}. Choose the device auto or cpu.")

@@ -6,10 +6,20 @@ from functools import cache
 import torch
 
 
+def _wants_float32() -> bool:
+    return bool(os.environ.get("GLOREDI_FLOAT32"))
+
+
+def set_cuda_precision() -> None:
+    """Unless told not to, cuDNN convolves float32 in TF32, which keeps 10 of its 23 bits."""
+    if _wants_float32():
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+
+
 @cache
 def convolution_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where it is native, and float32 elsewhere or if GLOREDI_FLOAT32 is set."""
-    if os.environ.get("GLOREDI_FLOAT32"):
+    if _wants_float32():
         return torch.float32
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
