@@ -1,0 +1,31 @@
+"""Any torch, made as unable to talk to NumPy as torch 2.2 is beside NumPy 2."""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+
+def _refuse(*_):
+    raise RuntimeError("Numpy is not available")
+
+
+class _NoNumpy(TorchFunctionMode):
+    """Torch 2.2 copes with a few of these calls, and crashes on others, as on roll(np.int64(1))."""
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        if function.__name__ in ("numpy", "__array__"):
+            _refuse()
+        for value in tree_leaves((arguments, options)):
+            if isinstance(value, np.ndarray | np.generic) and not isinstance(value, float):
+                _refuse()  # float64 is also a float of Python's
+        return function(*arguments, **(options or {}))
+
+
+@contextmanager
+def dead_bridge():
+    with _NoNumpy(), patch.object(torch, "from_numpy", _refuse):
+        yield
