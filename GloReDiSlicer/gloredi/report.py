@@ -1,7 +1,7 @@
 """The record of a run. Plain values only, so that Slicer can read it without torch."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from statistics import fmean
@@ -186,21 +186,24 @@ def _filled(content: Any) -> Report:
 def _whole(report: Report) -> Report:
     """Raises if it lacks anything that those who read a report rely on."""
 
-    def need(record: Any, keys: Iterable[str]) -> None:
-        if missing := sorted(set(keys) - record.keys()):
-            raise KeyError(missing[0])
+    def need(record: Any, **kinds: Any) -> None:
+        for key, kind in kinds.items():
+            if not isinstance(record[key], kind):
+                raise TypeError(key)
 
-    need(report, Provenance.__required_keys__)
-    need(report["versions"], ["gloredi"])
-    need(report["input"], ["shape", "sha256"])
-    need(report["methods"], [FBP, STUDENT])
+    need(report, notice=str, device=str, empty_slices=list)
+    need(report["versions"], gloredi=str)
+    need(report["input"], shape=list | tuple, sha256=str)
+    need({"notes": []} | report["input"], notes=list)
+    need(report["model"], architecture=str, checksum=int | None)
+    need(report["methods"], **{FBP: dict, STUDENT: dict})
     for key, method in report["methods"].items():
-        need(method, MethodRecord.__required_keys__)
+        need(method, title=str, architecture=str, checksum=int | None)
         if report["simulator"] is not None:
             figure_cells(report["metrics"][key])
             for column in COLUMNS:
-                if len(column.of(report["per_slice"][key])) != len(report["per_slice"]["slice"]):
-                    raise ValueError(column.title)
+                pairs = report["per_slice"]["slice"], column.of(report["per_slice"][key])
+                fmean(index + value for index, value in zip(*pairs, strict=True))
     return report
 
 

@@ -1,5 +1,4 @@
 import csv
-import os
 
 import pytest
 
@@ -60,13 +59,13 @@ def test_a_killed_batch_resumes_and_notices_changes(cli, refused, cases):
     assert len(finished) == 1
     assert "2 done, 1 kept, 0 failed" in cli("batch", cases, "-o", out)[1]
     assert finished.items() <= stamps(out).items()
-    assert not list(out.rglob(".partial*"))
+    assert not list(out.rglob(".*"))
 
     assert "photons 1000000.0, not 10000.0" in refused(
         "batch", cases, "-o", out, "--photons", "1e4"
     )
     assert "another model" in refused("batch", cases, "-o", out, "--model", "tv")
-    os.utime(save(small_ct(1, seed=1), cases / "=1+1.nrrd"), (0, 0))
+    save(small_ct(1, seed=1), cases / "=1+1.nrrd")
     assert "other input files" in refused("batch", cases, "-o", out)
     assert "1 done, 2 kept" in cli("batch", cases, "-o", out, "--overwrite")[1]
     cli("batch", cases, "-o", out, "--views", 18)
