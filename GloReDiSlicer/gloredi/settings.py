@@ -64,6 +64,13 @@ VIEW_COUNTS = Option(
     "the view counts to compare",
     "View counts",
 )
+PHOTON_COUNTS = Option(
+    "photons",
+    (1e6,),
+    Several(PHOTONS, least=1, most=16),
+    "per ray, or none for no noise; several are compared",
+    "Photons per ray",
+)
 
 
 @dataclass(frozen=True)
@@ -139,6 +146,14 @@ class Settings(Acquisition):
         (), Several(MethodName(), most=16), "further methods, which get the same scan"
     )
     filter: str = option("ramp", Choice(FILTERS), "FBP's kernel", title="FBP kernel")
+    own_photons: float | None = option(
+        None,
+        Number(100, 1e12),
+        f"the loaded scan's own dose, as photons per ray in {FULL_SCAN_VIEWS} views; "
+        "by default it is estimated from the scan's noise",
+        title="The scan's own photons",
+        metavar="N",
+    )
     size: int | None = option(None, SIZE, "resample slices to N pixels along their longer side")
     slices: tuple[int, int] | None = option(
         None,

@@ -14,7 +14,7 @@ def claim_bfloat16(monkeypatch):
         loading._placed_model.cache_clear()
 
     def claim(native):
-        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native, raising=False)
         forget()
 
     monkeypatch.delenv("GLOREDI_FLOAT32", raising=False)

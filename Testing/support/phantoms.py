@@ -7,8 +7,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from gloredi.ct.geometry import Geometry
-from gloredi.ct.projector import Projector
-from gloredi.ct.scan import Scan
 from gloredi.io.volumes import SAMPLE
 from gloredi.volume import Volume
 
@@ -91,5 +89,8 @@ def save_patients(folder, count=3, slices=2):
 
 
 def scan_of(image, views, widths=float("inf")):
+    from gloredi.ct.projector import Projector  # here, as desktop Slicer has no torch
+    from gloredi.ct.scan import Scan
+
     projector = Projector(Geometry.covering(image.shape[-1], views, widths * image.shape[-1]))
     return Scan(projector, sinograms := projector.project(image), 0 * sinograms)

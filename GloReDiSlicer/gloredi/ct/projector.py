@@ -52,22 +52,36 @@ class Projector:
 
     def resized(self, size: int) -> "Projector":
         """The projector of the same scan on a grid of `size` pixels, within the same memory."""
-        return self if size == self.geometry.size else self._relative(self.geometry.resized(size))
+        return self if size == self.geometry.size else self.related(self.geometry.resized(size))
 
     def turned(self, angles_rad: Sequence[float]) -> "Projector":
         """The projector of a batch in which each slice's views are turned by its own angle."""
         own = {
-            angle: self._relative(self.geometry.turned(angle)) if angle else self
+            angle: self.related(self.geometry.turned(angle)) if angle else self
             for angle in set(angles_rad)
         }
-        projectors = [own[angle] for angle in angles_rad]
-        return projectors[0] if len(own) == 1 else _TurningProjector(projectors)
+        return Projector.joined([(own[angle], 1) for angle in angles_rad])
+
+    @staticmethod
+    def joined(parts: Sequence[tuple["Projector", int]]) -> "Projector":
+        """For a batch of several parts, each with its projector and its number of slices."""
+        projectors = [one for projector, count in parts for one in projector._by_slice(count)]
+        return projectors[0] if len(set(projectors)) == 1 else _TurningProjector(projectors)
+
+    def _by_slice(self, count: int) -> list["Projector"]:
+        return [self] * count
+
+    @property
+    def bytes(self) -> int:
+        """Of its matrices, with those of its turned and resized forms."""
+        return self._allowance.spent
 
     def each(self, apply: Callable[["Projector", Tensor], Tensor], slices: Tensor) -> Tensor:
         """Call `apply` on every group of slices that shares its angles, with their projector."""
         return apply(self, slices)
 
-    def _relative(self, geometry: Geometry) -> "Projector":
+    def related(self, geometry: Geometry) -> "Projector":
+        """The projector of another geometry, which shares this one's memory and lifetime."""
         return self._relatives.setdefault(
             geometry, Projector(geometry, self.device, self._allowance)
         )
@@ -96,6 +110,12 @@ class _TurningProjector(Projector):
         self._groups: dict[Projector, list[int]] = {}
         for index, projector in enumerate(projectors):
             self._groups.setdefault(projector, []).append(index)
+
+    def related(self, geometry: Geometry) -> Projector:
+        return self._projectors[0].related(geometry)
+
+    def _by_slice(self, count: int) -> list[Projector]:
+        return self._projectors
 
     def resized(self, size: int) -> Projector:
         own = {projector: projector.resized(size) for projector in self._groups}

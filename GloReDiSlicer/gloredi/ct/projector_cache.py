@@ -28,6 +28,10 @@ class ProjectorCache:
                 del kept[next(iter(kept))]
             return kept[key]
 
+    @property
+    def bytes(self) -> int:
+        return sum(projector.bytes for projector in self._kept.values())
+
     def clear(self) -> None:
         with self._lock:
             self._kept.clear()

@@ -1,8 +1,9 @@
 """What a scanner measured: the one input of every reconstruction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -48,10 +49,15 @@ class Scan:
 
     @classmethod
     def joined(cls, scans: "list[Scan]") -> "Scan":
-        """The slices of scans that share one geometry."""
-        sinograms = torch.cat([scan.sinograms for scan in scans])
-        variance = torch.cat([scan.variance for scan in scans])
-        return replace(scans[0], sinograms=sinograms, variance=variance)
+        """The slices of scans that share one geometry, but for its turn."""
+        gaps = [scan.gaps_mm for scan in scans if scan.gaps_mm is not None]
+        return cls(
+            Projector.joined([(scan.projector, len(scan.sinograms)) for scan in scans]),
+            torch.cat([scan.sinograms for scan in scans]),
+            torch.cat([scan.variance for scan in scans]),
+            torch.cat(gaps) if gaps else None,
+            scans[0].whole_size,
+        )
 
     @property
     def geometry(self) -> Geometry:
@@ -74,3 +80,9 @@ class Scan:
             rebin(self.variance, *bins) / pitch**3,
             self.gaps_mm,
         )
+
+
+def gaps_between(heights_mm: np.ndarray, device: torch.device) -> Tensor:
+    """A scan's `gaps_mm`, for slices with nothing beyond the first and the last."""
+    gaps = np.abs(np.diff(np.asarray(heights_mm, float), prepend=-np.inf, append=np.inf))
+    return torch.tensor(gaps.tolist(), device=device).unfold(0, 2, 1)

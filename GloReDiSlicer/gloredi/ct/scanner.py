@@ -47,13 +47,19 @@ class Scanner:
         self, density: Tensor, numbers: Sequence[int], simulator: Simulator = BUILTIN
     ) -> Scan:
         """Scan (slices, size, size). A slice's number in its volume sets its angles and noise."""
+        return self.measured(self.line_integrals(density, numbers, simulator), numbers)
+
+    def line_integrals(
+        self, density: Tensor, numbers: Sequence[int], simulator: Simulator = BUILTIN
+    ) -> Tensor:
+        """What the detector records: -ln(transmitted share), with its noise."""
         acquisition, projector = self.acquisition, self.projector(numbers, density.device)
         integrals = projector.each(simulator.project, density) * (WATER_PER_MM * self.pixel_mm)
         if acquisition.photons is not None:
             seeds = [(acquisition.seed, number) for number in numbers]
             exposure = acquisition.photons, acquisition.electronic_noise
             integrals = add_noise(integrals, *exposure, seeds)
-        return self.measured(integrals, numbers)
+        return integrals
 
     def measured(self, line_integrals: Tensor, numbers: Sequence[int]) -> Scan:
         """From -ln(transmitted share), (slices, views, detectors)."""

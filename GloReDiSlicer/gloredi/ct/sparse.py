@@ -18,6 +18,7 @@ class Allowance:
     """The memory left for a group of matrices, which take it in the order of their first use."""
 
     bytes: int = 5 * KEPT_BYTES
+    spent: int = 0
     lock: Lock = field(default_factory=Lock)
 
 
@@ -71,6 +72,7 @@ class SparseMatrix:
         if pending:
             self._kept.append(Rows.joined(pending))
         allowance.bytes -= 8 * entries
+        allowance.spent += 8 * entries
         self._rest = range(done, blocks)
 
     def times(self, dense: Tensor) -> Tensor:

@@ -86,10 +86,12 @@ class Consistency:
         self, image: Tensor, gains: Tensor | float = 1, trust: Tensor | None = None
     ) -> Tensor:
         """B H (y - A x), with H multiplied by `gains` at each frequency and `trust` at each ray."""
+        misfit = self._scan.sinograms - self._scan.projector.project(image)
+        return self._spread(misfit, gains, self._trust if trust is None else trust)
+
+    def _spread(self, misfit: Tensor, gains: Tensor | float, trust: Tensor) -> Tensor:
         projector = self._scan.projector
-        trust = self._trust if trust is None else trust
-        residual = (self._scan.sinograms - projector.project(image)) * trust
-        filtered = convolve_views(residual * projector.ray_weights, gains * self._response)
+        filtered = convolve_views(misfit * trust * projector.ray_weights, gains * self._response)
         return projector.back_project(filtered * trust)
 
     def steps(
@@ -113,6 +115,16 @@ class Consistency:
             update = self.update(point, gains[:, step, None], trust)
             previous, image = image, torch.addcmul(point, share, update).relu_()
         return image, update
+
+    def detailed(self, image: Tensor) -> Tensor:
+        """One step that adds, at each frequency, the share of the misfit that is not noise."""
+        misfit = self._scan.sinograms - self._scan.projector.project(image)
+        with torch.no_grad():
+            spectrum = torch.fft.rfft(misfit, 2 * (self._knot_shares.shape[1] - 1))
+            power = spectrum.abs().square().mean(1, keepdim=True)
+            noise = self._scan.variance.sum(2, keepdim=True).mean(1, keepdim=True)
+            gains = (1 - noise / power.clamp(min=1e-12)).relu_()
+        return (image + self._spread(misfit, gains, self._trust)).relu_()
 
     def _weights(self, doubt: Tensor) -> tuple[Tensor, Tensor]:
         """Each pixel's share of an update, and each ray's trust, which keeps the step's length."""

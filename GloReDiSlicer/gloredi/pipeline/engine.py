@@ -12,14 +12,15 @@ from torch import Tensor
 
 from gloredi import __version__
 from gloredi.ct import projector_cache
+from gloredi.ct.scan import gaps_between
 from gloredi.ct.simulator import choose_simulator
 from gloredi.ct.units import to_hu
 from gloredi.errors import GloReDiError
-from gloredi.hounsfield import MAX_HU
 from gloredi.methods.loading import load_method
 from gloredi.methods.protocol import LinkedMethod
 from gloredi.pipeline.metrics import measure
 from gloredi.pipeline.sources import SimulatedSource, Source
+from gloredi.pipeline.whole_hu import WholeHu
 from gloredi.progress import Progress, silent
 from gloredi.report import (
     NOTICE,
@@ -111,11 +112,11 @@ class Engine:
         """Whole volumes in whole HU, with their figures if the source has a reference."""
         began, count = time.perf_counter(), len(source.wanted)
         keys = [*[REFERENCE] * keep_reference, *self.methods]
-        volumes = {key: np.empty((count, *source.frame.shape), np.int16) for key in keys}
+        volumes = {key: WholeHu((count, *source.frame.shape)) for key in keys}
 
         def store(part: slice, images: Images) -> dict[str, Figures]:
             for key, volume in volumes.items():
-                volume[part] = _whole_hu(images[key])
+                volume.store(part, images[key])
             reference = images.pop(REFERENCE, None)
             return {} if reference is None else measure(reference, images)
 
@@ -127,7 +128,7 @@ class Engine:
         )
         if per_slice:
             report["metrics"], report["per_slice"] = mean_figures(per_slice), per_slice
-        return StackResult(volumes, report)
+        return StackResult({key: volume.voxels() for key, volume in volumes.items()}, report)
 
     def images(self, stack: Stack, progress: Progress = silent) -> dict[str, np.ndarray]:
         """The reference and each method's image of a few slices, unrounded, and no figures."""
@@ -148,13 +149,19 @@ class Engine:
         """
         wanted, done = source.wanted, 0
         chunking = self._chunking(source)
-        progress(0, len(wanted), f"slice 0 of {len(wanted)}")
+
+        def report() -> None:
+            progress(done, len(wanted), f"slice {done} of {len(wanted)}")
+
+        report()
         while done < len(wanted):
             try:
-                with closing(self._chunks(source, wanted[done:], chunking, finish)) as chunks:
-                    for done, result in chunks:
+                chunks = self._chunks(source, wanted[done:], chunking, finish, report)
+                with closing(chunks):
+                    for count, result in chunks:
+                        done = count
                         yield result
-                        progress(done, len(wanted), f"slice {done} of {len(wanted)}")
+                        report()
                 break
             except torch.cuda.OutOfMemoryError:
                 pass  # handled below, once the traceback no longer holds the tensors
@@ -166,7 +173,8 @@ class Engine:
         torch.cuda.empty_cache()
 
     @property
-    def _margin(self) -> int:
+    def margin(self) -> int:
+        """The neighbours on each side that its methods read."""
         is_linked = any(isinstance(one.method, LinkedMethod) for one in self.methods.values())
         return self.settings.margin if is_linked else 0
 
@@ -174,8 +182,9 @@ class Engine:
         geometry = source.scanner.geometry
         factor = max(getattr(one.method, "memory_factor", 1) for one in self.methods.values())
         pixels = max(factor * geometry.size**2, 2 * geometry.views * geometry.detectors)
-        count = min(len(source.wanted) + 2 * self._margin, len(source.heights_mm))
-        return plan_chunks(count, pixels, self.device.torch)
+        count = min(len(source.wanted) + 2 * self.margin, len(source.heights_mm))
+        is_safe = all(getattr(one.method, "thread_safe", True) for one in self.methods.values())
+        return plan_chunks(count, pixels, self.device.torch, is_safe)
 
     def _chunks(
         self,
@@ -183,17 +192,17 @@ class Engine:
         wanted: range,
         chunking: Chunking,
         finish: Callable[[slice, Images], T],
+        on_pause: Callable[[], None],
     ) -> Generator[tuple[int, T], None, None]:
         """Each chunk's result, after the number of slices that are then done."""
-        first = max(wanted.start - self._margin, 0)
-        stop = min(wanted.stop + self._margin, len(source.heights_mm))
+        first = max(wanted.start - self.margin, 0)
+        stop = min(wanted.stop + self.margin, len(source.heights_mm))
         starts = range(first, stop, chunking.slices)
-        gaps = np.abs(np.diff(source.heights_mm[first:stop], prepend=-np.inf, append=np.inf))
-        gaps_mm = torch.tensor(gaps.tolist(), device=self.device.torch).unfold(0, 2, 1)
+        gaps_mm = gaps_between(source.heights_mm[first:stop], self.device.torch)
 
         def work(chunk: int) -> Linked[tuple[int, T] | None]:
             part = slice(starts[chunk], min(starts[chunk] + chunking.slices, stop))
-            own_gaps = gaps_mm[part.start - first : part.stop - first] if self._margin else None
+            own_gaps = gaps_mm[part.start - first : part.stop - first] if self.margin else None
             images = yield from self._reconstruct(source, part, own_gaps)
             low, high = max(part.start, wanted.start), min(part.stop, wanted.stop)
             if low >= high:
@@ -202,7 +211,7 @@ class Engine:
             place = slice(low - source.wanted.start, high - source.wanted.start)
             return place.stop, finish(place, kept)
 
-        with closing(in_waves(work, len(starts), chunking.lanes)) as results:
+        with closing(in_waves(work, len(starts), chunking.lanes, on_pause)) as results:
             yield from filter(None, results)
 
     def _reconstruct(self, source: Source, part: slice, gaps_mm: Tensor | None) -> Linked[Images]:
@@ -210,7 +219,7 @@ class Engine:
         scan = replace(scan, gaps_mm=gaps_mm)
         images = {} if reference is None else {REFERENCE: reference}
         for key, loaded in self.methods.items():
-            if gaps_mm is not None and isinstance(loaded.method, LinkedMethod):
+            if isinstance(loaded.method, LinkedMethod):
                 density = yield from loaded.method.linked(scan)
             else:
                 density = loaded.method(scan)
@@ -228,8 +237,3 @@ class Engine:
                 f"The GPU has too little free memory for one slice. Use {DEVICE.mention('cpu')}."
             )
         self._use(Device(torch.device("cpu"), "CPU (the GPU ran out of memory)"))
-
-
-def _whole_hu(hu: Tensor) -> np.ndarray:
-    """Rounds `hu` in place, so that the figures describe the very voxels that are written."""
-    return hu.round_().clamp_(-MAX_HU, MAX_HU).short().cpu().numpy()

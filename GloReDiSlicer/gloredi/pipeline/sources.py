@@ -40,10 +40,17 @@ class SimulatedSource:
         self.heights_mm, self.wanted = np.asarray(stack.heights_mm, float), stack.wanted
 
     def scan(self, part: slice, device: torch.device) -> tuple[Scan, Tensor | None]:
+        integrals, reference = self._record(part, device)
+        return self.scanner.measured(integrals, self._stack.numbers[part]), reference
+
+    def line_integrals(self, part: slice, device: torch.device) -> Tensor:
+        return self._record(part, device)[0]
+
+    def _record(self, part: slice, device: torch.device) -> tuple[Tensor, Tensor]:
         hu = torch.from_numpy(np.array(self._stack.hu[part], np.float32, order="C"))
         reference = resize(hu.to(device).clamp_(min=AIR_HU), *self.frame.shape)
-        density = self.frame.enter(to_density(reference))
-        return self.scanner.simulate(density, self._stack.numbers[part], self._simulator), reference
+        density, numbers = self.frame.enter(to_density(reference)), self._stack.numbers[part]
+        return self.scanner.line_integrals(density, numbers, self._simulator), reference
 
     def describe(self) -> dict[str, Any]:
         return self._stack.core.describe()

@@ -19,13 +19,13 @@ class Chunking(NamedTuple):
     lanes: int
 
 
-def plan_chunks(count: int, slice_pixels: int, device: torch.device) -> Chunking:
+def plan_chunks(count: int, slice_pixels: int, device: torch.device, in_lanes: bool) -> Chunking:
     """For `count` slices that each take as much memory as `slice_pixels` in `gloredi-dc`."""
     pixels, lanes = _CPU_CHUNK_PIXELS, 1
     if device.type == "cuda":
         free, _ = torch.cuda.mem_get_info(device)
         pixels = min(_CUDA_CHUNK_PIXELS, free // _CUDA_BYTES_PER_PIXEL)
-    else:
+    elif in_lanes:
         room = max(1, _CPU_PIXELS // max(pixels, slice_pixels))
         lanes = min(torch.get_num_threads(), count, room)
     slices = min(max(1, pixels // slice_pixels), _MOST_SLICES, math.ceil(count / lanes))

@@ -45,7 +45,8 @@ def replicated(module: nn.Module) -> nn.Module:
         return module
     # The strides that differ are those of a 1x1 kernel's axes of length one, which mean nothing.
     warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
-    return nn.parallel.DistributedDataParallel(module)
+    # The layers that read neighbouring slices have no part in a step without them.
+    return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
 
 
 def gathered(tensor: Tensor) -> Tensor:

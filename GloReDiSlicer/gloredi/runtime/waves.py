@@ -24,8 +24,10 @@ class Ends(NamedTuple):
     last: Any
 
 
-Linked = Generator[Ends, Ends, T]
-"""At each link it yields its own first and last slice, and is sent those just outside them.
+Linked = Generator[Ends | None, Any, T]
+"""At each link it yields its own first and last slice, and is sent the `Ends` just outside them.
+
+It yields None for a mere pause, at which a job can be cancelled.
 
 It may go on in another thread, so it must not pause inside autocast or a like context.
 """
@@ -42,11 +44,14 @@ def alone(work: Linked[T]) -> T:
 
 
 def in_waves(
-    start: Callable[[int], Linked[T]], count: int, lanes: int = 1
+    start: Callable[[int], Linked[T]],
+    count: int,
+    lanes: int = 1,
+    on_pause: Callable[[], None] = lambda: None,
 ) -> Generator[T, None, None]:
     """The results of `start(0)` to `start(count - 1)`, in order, computed without gradients.
 
-    An early end waits only for the stretches under way.
+    `on_pause` is called in the caller's thread. An early end waits only until the next pause.
     """
     wave, delivered = _Wave(start, count), 0
     running: dict[Future[Any], int] = {}
@@ -56,12 +61,14 @@ def in_waves(
                 running[submit(_advance, *task[1:])] = task[0]
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 wave.record(running.pop(future), future.result())
+            if delivered not in wave.results:
+                on_pause()
             while delivered in wave.results:
                 yield wave.results.pop(delivered)
                 delivered += 1
 
 
-def _advance(work: Linked[T], outside: Any) -> Ends | StopIteration:
+def _advance(work: Linked[T], outside: Any) -> Ends | StopIteration | None:
     try:
         with torch.no_grad():
             return work.send(outside)
@@ -75,7 +82,8 @@ class _Wave(Generic[T]):
         self._works: dict[int, Linked[T]] = {}
         self._links: dict[int, int] = {}
         """How many links each unfinished chunk has reached."""
-        self._paused: set[int] = set()
+        self._paused: dict[int, bool] = {}
+        """Whether each paused chunk is at a link."""
         self._mail: dict[tuple[int, int, int], Any] = {}
         """By the chunk that it is for, the link, and the chunk that it is from."""
         self._longest = 0
@@ -83,25 +91,28 @@ class _Wave(Generic[T]):
 
     def next_task(self, spare: int) -> tuple[int, Linked[T], Ends | None] | None:
         """The earliest chunk that can go on, or else a new one while the wave is short enough."""
-        for chunk in sorted(self._paused):
+        for chunk, at_link in sorted(self._paused.items()):
             keys = [(chunk, self._links[chunk], other) for other in (chunk - 1, chunk + 1)]
-            if all(key in self._mail or not 0 <= key[2] < self._count for key in keys):
-                self._paused.remove(chunk)
-                return chunk, self._works[chunk], Ends(*(self._mail.pop(k, None) for k in keys))
+            if not at_link or all(k in self._mail or not 0 <= k[2] < self._count for k in keys):
+                del self._paused[chunk]
+                outside = Ends(*(self._mail.pop(key, None) for key in keys)) if at_link else None
+                return chunk, self._works[chunk], outside
         if self._started == self._count or len(self._works) >= self._longest + spare:
             return None
         chunk, self._started = self._started, self._started + 1
         self._works[chunk], self._links[chunk] = self._start(chunk), 0
         return chunk, self._works[chunk], None
 
-    def record(self, chunk: int, outcome: Ends | StopIteration) -> None:
+    def record(self, chunk: int, outcome: Ends | StopIteration | None) -> None:
         if isinstance(outcome, StopIteration):
             self.results[chunk] = outcome.value
             del self._works[chunk], self._links[chunk]
             return
+        self._paused[chunk] = outcome is not None
+        if outcome is None:
+            return
         link = self._links[chunk] = self._links[chunk] + 1
         self._longest = max(self._longest, link)
-        self._paused.add(chunk)
         for other, end in zip((chunk - 1, chunk + 1), outcome, strict=True):
             if 0 <= other < self._count:
                 self._mail[other, link, chunk] = end

@@ -1,4 +1,4 @@
-"""Random variations of a training slice."""
+"""Random variations of a training slab: one slice, or a few adjacent ones."""
 
 import math
 
@@ -8,17 +8,18 @@ from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
 from gloredi.ct.resample import resize
+from gloredi.training.shapes import ellipse
 
 
-def augmented(density: Tensor, size: int, field: float, rng: np.random.Generator) -> Tensor:
-    """A turned, mirrored and shifted view of (side, side) density on `size` pixels.
+def augmented(slab: Tensor, size: int, field: float, rng: np.random.Generator) -> Tensor:
+    """A turned, mirrored and shifted view of (slices, side, side) density on `size` pixels.
 
-    `field` is the share of the slice's width that the view covers.
+    `field` is the share of the slab's width that the view covers.
     """
     # Nearly everyone is scanned on their back, and a network gains by expecting it.
-    image = density.rot90(int(rng.choice(4, p=[0.82, 0.04, 0.1, 0.04])))
-    image = image.flip(1) if rng.random() < 0.5 else image
-    side = len(image)
+    slab = slab.rot90(int(rng.choice(4, p=[0.82, 0.04, 0.1, 0.04])), (1, 2))
+    slab = slab.flip(2) if rng.random() < 0.5 else slab
+    side = slab.shape[1]
     # Interpolation smooths a slice's own noise, so half of the views keep its pixels as they are.
     width = max(round(side * field), size // 2)
     angle, zoom = 0.0, 1.0
@@ -30,39 +31,45 @@ def augmented(density: Tensor, size: int, field: float, rng: np.random.Generator
     room = max(0.3 * (side - width), 0.04 * side)
     shift = (rng.uniform(-room, room, 2).round() + (side - width) % 2 / 2) * 2 / side
     cos, sin = (zoom * width / side * f(angle) for f in (math.cos, math.sin))
-    matrix = image.new_tensor([[[cos, -sin, shift[0]], [sin, cos, shift[1]]]])
+    matrix = slab.new_tensor([[[cos, -sin, shift[0]], [sin, cos, shift[1]]]])
     grid = affine_grid(matrix, [1, 1, width, width], align_corners=False)
     mode = "bicubic" if angle else "nearest"
-    view = grid_sample(image[None, None], grid, mode, align_corners=False)[0]
-    image = resize(view, size, size)[0].clamp(min=0)
+    view = grid_sample(slab[None], grid, mode, align_corners=False)[0]
+    slab = resize(view, size, size).clamp(min=0)
 
     if field < 0.8 and rng.random() < 0.7:  # most scans show air around the body
-        image = image * _ellipse(image, np.full(2, size / 2), rng.uniform(0.36, 0.56, 2) * size)
-    tissue = ((image - 1.03).abs() < 0.15).nonzero().cpu().numpy()
-    if len(tissue):
-        image = _with_inserts(image, tissue, size / field, rng)
-    return image
+        slab = slab * ellipse(slab, np.full(2, size / 2), rng.uniform(0.36, 0.56, 2) * size)
+    return slab
 
 
-def _with_inserts(
-    image: Tensor, tissue: np.ndarray, whole: float, rng: np.random.Generator
-) -> Tensor:
-    """Faint lesions, so that the network learns to keep them, and now and then some metal."""
-    for _ in range(rng.integers(7)):
+def with_inserts(slab: Tensor, whole: float, gap: float, rng: np.random.Generator) -> Tensor:
+    """Faint lesions, so that the network learns to keep them, and now and then some metal.
+
+    `whole` is the width of the whole slice and `gap` the distance between slices, in pixels.
+    """
+    tissue = ((slab - 1.03).abs() < 0.15).nonzero().cpu().numpy()
+    if not len(tissue):
+        return slab
+    for _ in range(rng.integers(6 + len(slab) ** 2 // 2 + 1)):
         radii = whole * math.exp(rng.uniform(-5.2, -3.2)) * rng.uniform(0.8, 1.25, 2)
         contrast = rng.choice([-1, 1]) * rng.uniform(0.02, 0.12)
-        lesion = _ellipse(image, rng.choice(tissue), radii)
-        image = image + contrast * lesion * (image > 0.7)
+        slab = slab + contrast * _blob(slab, rng.choice(tissue), radii, gap, rng) * (slab > 0.7)
     if rng.random() < 0.04:
         for _ in range(rng.integers(1, 4)):
-            metal = _ellipse(image, rng.choice(tissue), whole * rng.uniform(0.004, 0.03, 2))
-            image = image + metal * math.exp(rng.uniform(1, 2.8))
-    return image
+            radii = whole * rng.uniform(0.004, 0.03, 2)
+            metal = _blob(slab, rng.choice(tissue), radii, gap, rng)
+            slab = slab + metal * math.exp(rng.uniform(1, 2.8))
+    return slab
 
 
-def _ellipse(image: Tensor, centre: np.ndarray, radii: np.ndarray) -> Tensor:
-    """One inside and zero outside, with an edge about as soft as a scanner's."""
-    axis = torch.arange(len(image), device=image.device)
-    rows, columns = ((axis - float(c)) / float(r) for c, r in zip(centre, radii, strict=True))
-    inside = (1 - torch.hypot(rows[:, None], columns)) * float(radii.mean())
-    return (inside / 1.5 + 0.5).clamp(0, 1)
+def _blob(
+    slab: Tensor, centre: np.ndarray, radii: np.ndarray, gap: float, rng: np.random.Generator
+) -> Tensor:
+    """An ellipsoid. Many end within their slice, so that none is judged by its neighbours."""
+    length = radii.mean() * rng.uniform(0.5, 1.5) if rng.random() < 0.6 else 1e-3
+    blob = torch.zeros_like(slab)
+    for index in range(len(slab)):
+        left = 1 - ((index - centre[0]) * gap / length) ** 2
+        if left > 0:
+            blob[index] = ellipse(slab, centre[1:], radii * math.sqrt(left))
+    return blob

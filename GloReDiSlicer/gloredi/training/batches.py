@@ -8,19 +8,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gloredi.ct.geometry import Geometry
 from gloredi.ct.projector_cache import ProjectorCache
-from gloredi.ct.scan import Scan
+from gloredi.ct.scan import Scan, gaps_between
 from gloredi.ct.scanner import Scanner
-from gloredi.ct.units import to_density
+from gloredi.errors import GloReDiError
 from gloredi.methods.model import Model
-from gloredi.settings import MAX_VIEWS, PHOTONS, USUAL_VIEWS, Acquisition
-from gloredi.training.augment import augmented
+from gloredi.settings import MAX_VIEWS, MIN_SIZE, PHOTONS, USUAL_VIEWS, Acquisition
 from gloredi.training.recipe import Recipe
+from gloredi.training.samples import Sample, Samples
 from gloredi.training.slice_cache import SliceCache
 
-SLOTS = 16
-SLOT_STEPS = 320
+SLOTS, SLOT_STEPS = 10, 160
 """A projector costs several steps to build, so SLOTS of them take turns for this many steps."""
+SLAB_SLICES = 4
+"""Two with both neighbours, and two that stand for a volume's ends."""
+_SLAB_SHARE, _UNEVEN_SHARE = 0.5, 0.08
+_MOST_VIEW_PIXELS = 200 * 512**2
+"""A scan with more is trained on a patch, which bounds the memory and the time of a step."""
+_KEPT_BYTES = 2 * 2**30
+"""Of the matrices of the slots that wait for their turn."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class _Slot(NamedTuple):
     size: int
     acquisition: Acquisition
     source_widths: float
+    angles: int | None
+    """The seed of its angles, if they are uneven."""
     projectors: ProjectorCache
 
 
@@ -49,65 +58,92 @@ class Batches:
         device: torch.device,
         rank: int = 0,
     ) -> None:
-        self._cache, self._numbers, self._chances = cache, numbers, cache.chances(numbers)
-        self._model, self._recipe, self._device, self._rank = model, recipe, device, rank
+        self._model, self._recipe, self._rank = model, recipe, rank
         self._slots: dict[int, _Slot] = {}
+        # Slices are enlarged only on request, as they then hold no finer detail.
+        fitting = [size for size in model.sizes if size <= cache.sides.max()]
+        self._sizes = recipe.size or fitting or [min(model.sizes)]
+        self._samples = {False: Samples(cache, numbers, 1, device)}
+        if recipe.stagger:
+            if not len(cache.in_runs(numbers, SLAB_SLICES)):
+                raise GloReDiError(
+                    f"Staggered views need {SLAB_SLICES} adjacent slices, and no training scan has "
+                    "them. Add whole series, and prepare the slices again."
+                )
+            self._samples[True] = Samples(cache, numbers, SLAB_SLICES, device)
 
     def __getitem__(self, step: int) -> Batch:
         slot, recipe = self._slot(step), self._recipe
-        size, share = slot.size, slot.size / slot.whole_size
+        share, stagger = slot.size / slot.whole_size, slot.acquisition.stagger
         rng = np.random.default_rng([recipe.seed, 0, step, self._rank])
         factors = [1] if recipe.variant == "N" else [1, recipe.teacher_factor]
-        images, scans = [], []
-        for number in rng.choice(self._numbers, recipe.batch, p=self._chances):
-            hu, pixel_mm, _ = self._cache[number]
-            field = share ** rng.choice([0, rng.random(), 1], p=[0.25, 0.25, 0.5])
-            density = to_density(torch.from_numpy(hu).to(self._device).float())
-            images.append(augmented(density, size, field, rng))
-            # A patch stands for a whole slice: as thick a body, and as much noise in its image.
-            pixel_mm *= len(hu) / size * field**0.4
-            photons = self._photons(rng)
-            for factor in factors:
-                acquisition = replace(
-                    slot.acquisition,
-                    views=min(slot.acquisition.views * factor, MAX_VIEWS),
-                    source_mm=slot.source_widths * size * pixel_mm,
-                    photons=photons and max(photons * share, PHOTONS.low),
-                    seed=int(np.random.default_rng([step, len(images), factor]).integers(2**31)),
-                )
-                scanner = Scanner(acquisition, size, pixel_mm, projectors=slot.projectors)
-                scans.append(scanner.simulate(images[-1][None], [recipe.seed + self._rank]))
+        count = math.ceil(recipe.batch / SLAB_SLICES) if stagger else recipe.batch
+        samples = [self._samples[stagger].draw(slot.size, share, rng) for _ in range(count)]
+        acquisitions = [self._exposed(slot.acquisition, share, rng) for _ in samples]
         student, *teacher = (
-            replace(Scan.joined(scans[at :: len(factors)]), whole_size=slot.whole_size)
-            for at in range(len(factors))
+            Scan.joined(
+                [_scan(slot, *pair, factor) for pair in zip(samples, acquisitions, strict=True)]
+            )
+            for factor in factors
         )
-        return Batch(torch.stack(images), student, next(iter(teacher), None))
+        return Batch(
+            torch.cat([one.density for one in samples]), student, next(iter(teacher), None)
+        )
 
-    def _photons(self, rng: np.random.Generator) -> float | None:
+    def _exposed(self, scan: Acquisition, share: float, rng: np.random.Generator) -> Acquisition:
+        """With a dose and a seed. A patch gets its share of the photons."""
+        electronic = 0.0
         if doses := self._recipe.photons:
-            return doses[rng.integers(len(doses))]
-        return [1e6, None, 10 ** rng.uniform(4, 7)][rng.choice(3, p=[0.6, 0.15, 0.25])]
+            photons = doses[rng.integers(len(doses))]
+        else:
+            photons = [1e6, None, 10 ** rng.uniform(4, 7)][rng.choice(3, p=[0.6, 0.12, 0.28])]
+        if photons and rng.random() < (0.5 if photons < 1e6 else 0.05):
+            electronic = share * 10 ** rng.uniform(0.3, 1.5)
+        photons = photons and max(photons * share, PHOTONS.low)
+        return replace(
+            scan, photons=photons, electronic_noise=electronic, seed=int(rng.integers(2**31 - 1))
+        )
 
     def _slot(self, step: int) -> _Slot:
-        recipe = self._recipe
-        number = int(
-            np.random.default_rng([recipe.seed, 1, step // SLOTS]).permutation(SLOTS)[step % SLOTS]
-        )
+        order = np.random.default_rng([self._recipe.seed, 1, step // SLOTS]).permutation(SLOTS)
+        number = int(order[step % SLOTS])
         generation = (step + number * SLOT_STEPS // SLOTS) // SLOT_STEPS
         if number not in self._slots or self._slots[number].generation != generation:
-            rng = np.random.default_rng([recipe.seed, 2, number, generation, self._rank])
-            # Sizes go round with the slots, so that all ranks have as much to do in a step.
-            sizes = recipe.size or self._model.sizes
-            whole = sizes[(number + generation) % len(sizes)]
-            size = min(whole, recipe.patch or whole)
-            views = self._views((number + rng.random()) / SLOTS, size / whole, rng)
-            widths = round(math.exp(rng.uniform(0, 1)), 3)
-            geometry = str(rng.choice(recipe.geometry or self._model.geometries))
-            acquisition = Acquisition(views=views, geometry=geometry)
-            self._slots[number] = _Slot(
-                generation, whole, size, acquisition, widths, ProjectorCache()
-            )
+            self._slots[number] = self._new_slot(number, generation)
+        waiting = [slot.projectors for at, slot in self._slots.items() if at != number]
+        while sum(one.bytes for one in waiting) > _KEPT_BYTES:
+            max(waiting, key=lambda one: one.bytes).clear()
         return self._slots[number]
+
+    def _new_slot(self, number: int, generation: int) -> _Slot:
+        recipe = self._recipe
+        # Sizes and slabs are the same on every rank, so that all have as much to do in a step.
+        common = np.random.default_rng([recipe.seed, 3, number, generation])
+        stagger = recipe.stagger and common.random() < _SLAB_SHARE
+        whole = self._sizes[(number + generation) % len(self._sizes)]
+        size = min(whole, recipe.patch or whole)
+        rng = np.random.default_rng([recipe.seed, 2, number, generation, self._rank])
+        quantile = (number + rng.random()) / SLOTS
+        geometry = str(rng.choice(recipe.geometry or self._model.geometries))
+        is_uneven = not (stagger or recipe.views) and rng.random() < _UNEVEN_SHARE
+        # Turned and uneven views have fewer symmetries, and so larger matrices.
+        cost = (5 if stagger or is_uneven else 1) * (1 if recipe.variant == "N" else 2)
+        while True:
+            views = self._views(quantile, size / whole, rng)
+            if cost * views * size**2 <= _MOST_VIEW_PIXELS or size < 2 * MIN_SIZE:
+                break
+            size //= 2
+        acquisition = Acquisition(views=views, stagger=stagger, geometry=geometry)
+        widths, angles = round(math.exp(rng.uniform(0, 1)), 3), int(rng.integers(2**31))
+        return _Slot(
+            generation,
+            whole,
+            size,
+            acquisition,
+            widths,
+            angles if is_uneven else None,
+            ProjectorCache(),
+        )
 
     def _views(self, quantile: float, share: float, rng: np.random.Generator) -> int:
         """A view count for a patch that is `share` of a slice wide."""
@@ -120,3 +156,35 @@ class Batches:
         # Multiples of four have the most symmetries, and so train fastest.
         multiple = 1 if views < 24 and rng.random() < 0.3 else 2 if views < 24 else 4
         return max(2, multiple * round(views / multiple))
+
+
+def _scan(slot: _Slot, sample: Sample, acquisition: Acquisition, factor: int) -> Scan:
+    """With `factor` times the views, and noise of its own."""
+    acquisition = replace(
+        acquisition,
+        views=min(acquisition.views * factor, MAX_VIEWS),
+        source_mm=slot.source_widths * slot.size * sample.pixel_mm,
+        seed=acquisition.seed ^ (factor > 1),
+    )
+    geometry = Scanner(acquisition, slot.size, sample.pixel_mm).geometry
+    if slot.angles is not None:
+        geometry = _uneven(geometry, np.random.default_rng(slot.angles))
+    scanner = Scanner(acquisition, slot.size, sample.pixel_mm, geometry, slot.projectors)
+    numbers = np.arange(len(sample.density))
+    scan = scanner.simulate(sample.density, (numbers + acquisition.seed // 2).tolist())
+    gaps_mm = gaps_between(numbers * sample.gap_mm, sample.density.device)
+    return replace(
+        scan, gaps_mm=gaps_mm if acquisition.stagger else None, whole_size=slot.whole_size
+    )
+
+
+def _uneven(even: Geometry, rng: np.random.Generator) -> Geometry:
+    """Such angles as measured scans have: shaken, golden, random, or over a full turn."""
+    counts = np.arange(even.views)
+    turns = [
+        (counts + rng.uniform(-0.5, 0.5, even.views)) / even.views,
+        counts * (math.sqrt(5) - 1) / 2,
+        rng.random(even.views),
+        counts / even.views * 2 * math.pi / even.period,
+    ][rng.integers(4)]
+    return replace(even, angles_rad=tuple(((turns + rng.random()) * even.period).tolist()))

@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -26,6 +27,8 @@ CHECKPOINT_SECONDS = 120
 VALIDATIONS = 8
 WARM_UP_STEPS = 40
 FAILURES_IN_A_ROW = 5
+TOLERATED_LOSS_DB = 0.1
+"""Fine-tuned weights are not kept if any group of the validation loses more than this."""
 
 
 @dataclass
@@ -39,13 +42,22 @@ class History:
     seconds: float = 0
     losses: list[float] = field(default_factory=list)
     validations: list[list[float]] = field(default_factory=list)
-    """Pairs of a step and the PSNR there."""
+    """Pairs of a step and the mean PSNR there."""
+    slices: int = 0
+    start_psnr_db: dict[str, float] = field(default_factory=dict)
+    """Of the starting weights in each group of the validation, when fine-tuning."""
+    kept_step: int | None = None
+    """Whose weights the model file holds."""
+    worse_at: str | None = None
+    """The group for which the last weights were not kept, though they were better on average."""
     validated_share: float = 0
     validation_seconds: float = 0
 
     @property
     def best_psnr_db(self) -> float | None:
-        return max((score for _, score in self.validations), default=None)
+        """Of the weights that were kept."""
+        kept = (score for step, score in self.validations if self.kept_step in (None, step))
+        return max(kept, default=None)
 
 
 def checkpoint_path(output: Path) -> Path:
@@ -58,11 +70,15 @@ def train(
     recipe: Recipe,
     resume: bool = False,
     progress: Progress = silent,
+    validate: bool = True,
 ) -> History:
-    """Train on prepared slices. `output` always holds the best model so far."""
+    """Train on prepared slices. `output` always holds the best model so far.
+
+    Unless it may `validate`, the held-out patients stay unseen, and the last weights are kept.
+    """
     device = choose_device(recipe.device).torch
     with process_group(device):
-        run = _Run(cache, output, recipe, device, resume)
+        run = _Run(cache, output, recipe, device, resume, validate)
         try:
             run.finish(progress)
         except Cancelled:
@@ -87,17 +103,35 @@ def starting_model(recipe: Recipe) -> Model:
             network = entry.make(*recipe.blocks)
         usual = entry.trainable or Trainable()
         model = Model(entry.name, network, usual.views, GEOMETRIES, usual.sizes)
+    if recipe.stagger and model.network.options.get("linked") is False:
+        model = _with_links(model, recipe.seed)
+    sizes = (*model.sizes, *recipe.size) if recipe.init else recipe.size or model.sizes
     return replace(
         model,
         views=(min(recipe.views), max(recipe.views)) if recipe.views else model.views,
         geometries=tuple(dict.fromkeys(recipe.geometry)) or model.geometries,
-        sizes=tuple(dict.fromkeys(recipe.size)) or model.sizes,
+        sizes=tuple(dict.fromkeys(sizes)),
     )
+
+
+def _with_links(model: Model, seed: int) -> Model:
+    """The same network, with new layers that read the neighbouring slices."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network = type(model.network)(**model.network.options | {"linked": True})
+    network.load_state_dict(model.network.state_dict(), strict=False)
+    return replace(model, network=network)
 
 
 class _Run:
     def __init__(
-        self, cache: SliceCache, output: Path, recipe: Recipe, device: torch.device, resume: bool
+        self,
+        cache: SliceCache,
+        output: Path,
+        recipe: Recipe,
+        device: torch.device,
+        resume: bool,
+        validate: bool,
     ) -> None:
         self._output, self._recipe, self._data = output, recipe, cache.fingerprint
         self._rank, self._ranks = own_rank()
@@ -106,11 +140,14 @@ class _Run:
             saved, tensors = read_tensors(checkpoint_path(output), "checkpoint")
             # What the run began from is in the checkpoint, so it need not be named again.
             began_from = {name: saved["recipe"][name] for name in ("init", "model", "blocks")}
-            recipe = self._recipe = replace(recipe, **began_from)
+            variant = recipe.variant or saved["recipe"]["variant"]
+            recipe = self._recipe = replace(recipe, variant=variant, **began_from)
             self._check_same_run(saved)
             self._model, self.history = Model.described(saved["model"]), History(**saved["history"])
+            self.history.slices = self.history.slices or self.history.steps * recipe.batch
         else:
             self._model = starting_model(recipe)
+            recipe = self._recipe = replace(recipe, variant=recipe.variant or "N")
         self._model.network.place(device)
         self._distiller = Distiller(self._model.network, recipe)
         if resume:
@@ -118,8 +155,17 @@ class _Run:
         training, held_out = cache.split(recipe.validation_share)
         self._batches = Batches(cache, training, self._model, recipe, device, self._rank)
         self._validation = None
-        if len(held_out) and self._rank == 0:
+        if validate and len(held_out) and self._rank == 0:
             self._validation = Validation(cache, held_out, self._model, recipe, device)
+        if self._validation and self.history.validations and self.history.kept_step is None:
+            self._score_kept_model_anew(self._validation, device)
+
+    def _score_kept_model_anew(self, validation: Validation, device: torch.device) -> None:
+        """A checkpoint that does not name its kept step holds scores from other scans."""
+        kept = max(self.history.validations, key=lambda pair: pair[1])
+        self.history.kept_step = int(kept[0])
+        network = load_model(str(self._output)).network if self._output.exists() else None
+        kept[1] = fmean(validation.psnr_db(network.to(device)).values()) if network else 0
 
     def _check_same_run(self, saved: dict[str, Any]) -> None:
         afresh = f"use {Recipe.mention('init')} to start a new run from its model"
@@ -159,8 +205,10 @@ class _Run:
             label = f"step {history.steps}" + ("" if best is None else f", best {best:.2f} dB")
             progress(self._share(), 1, label)
             self._distiller.set_mode(settled=self._recipe.init is not None or self._share() > 0.5)
+            batch = self._batches[history.steps]
             try:
-                loss = self._distiller.step(self._batches[history.steps], self._rate())
+                loss = self._distiller.step(batch, self._rate())
+                history.slices += len(batch.target) * self._ranks
                 history.losses.append(round(loss, 4))
                 failures = 0
             except FloatingPointError:
@@ -201,25 +249,37 @@ class _Run:
         history.validated_share = self._share()
         if self._rank:
             return
-        if self._validation is not None:
-            began = time.monotonic()
-            score, best = self._validation.psnr_db(self._model.network), history.best_psnr_db
-            history.validation_seconds += time.monotonic() - began
-            if not math.isfinite(score):
-                raise self._diverged()
-            history.validations.append([history.steps, score])
-            if best is not None and score <= best:
-                return
+        if self._validation is not None and not self._is_best(self._validation):
+            return
+        history.kept_step = history.steps
+        if history.steps == 0 and self._recipe.init is not None:
+            load_model(self._recipe.init).save(self._output)  # which claims no more than before
+            return
         settings = self._recipe.options()
         del settings["init"], settings["device"]  # a path can name a person
         leg = {
             "settings": settings,
             "steps": history.steps,
-            "slices": history.steps * self._recipe.batch * self._ranks,
+            "slices": history.slices,
             "minutes": round(history.seconds / 60, 2),
             "validation_psnr_db": history.best_psnr_db,
         }
         replace(self._model, training=[*self._model.training, leg]).save(self._output)
+
+    def _is_best(self, validation: Validation) -> bool:
+        history, began = self.history, time.monotonic()
+        scores, best = validation.psnr_db(self._model.network), history.best_psnr_db
+        history.validation_seconds += time.monotonic() - began
+        if not math.isfinite(score := fmean(scores.values())):
+            raise self._diverged()
+        history.validations.append([history.steps, score])
+        if history.steps == 0:
+            history.start_psnr_db = scores
+        is_better = best is None or score > best
+        losses = {group: start - scores[group] for group, start in history.start_psnr_db.items()}
+        worst = max(losses, key=losses.__getitem__, default="")
+        history.worse_at = worst if is_better and losses.get(worst, 0) > TOLERATED_LOSS_DB else None
+        return is_better and history.worse_at is None
 
     def save_checkpoint(self) -> None:
         if self._rank:

@@ -53,13 +53,24 @@ class Recipe(Options):
     photons: tuple[float | None, ...] = option(
         (), Several(PHOTONS), "default: from 1e4 to noise-free"
     )
+    stagger: bool = option(
+        False,
+        Flag(),
+        "also train on adjacent slices with staggered views",
+        title="Stagger the views",
+    )
     batch: int = option(2, Whole(1, 1024), "slices per step and process")
     rate: float | None = option(None, Number(1e-7, 1), "the peak learning rate")
     decay: float = option(0.6, _SHARE, "the last share of the run, in which the rate falls to zero")
     blocks: tuple[int, ...] = option(
         (), Several(Whole(0, 32)), "of a new gloredi's encoder and decoder (default: 7 2)"
     )
-    variant: str = option("E", Choice(("E", "S", "P", "N")), "N trains with no teacher")
+    variant: str | None = option(
+        None,
+        Choice(("E", "S", "P", "N")),
+        "E is the paper's, and N trains with no teacher (default: N, or that of the checkpoint)",
+        title="Distil from a teacher",
+    )
     teacher_factor: int = option(2, Whole(1, 16), "the teacher's views over the student's")
     momentum: float = option(0.9, _SHARE, "of the teacher's decoder")
     distillation: str = option(

@@ -12,7 +12,7 @@ from gloredi.errors import GloReDiError
 from gloredi.runtime.files import atomic_file
 from gloredi.training.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _INDEX = "gloredi-slices.json"
 
 
@@ -22,6 +22,8 @@ class Slice(NamedTuple):
     pixel_mm: float
     patient: int
     """A number that only tells patients apart."""
+    gap_mm: float = 0
+    """From the slice before it in the file, if they are neighbours in one scan; else 0."""
 
 
 def write_cache(path: Path, slices: Iterable[Slice], fingerprint: str = "") -> None:
@@ -31,10 +33,10 @@ def write_cache(path: Path, slices: Iterable[Slice], fingerprint: str = "") -> N
         atomic_file(path) as partial,
         zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        for number, (hu, pixel_mm, patient) in enumerate(slices):
+        for number, (hu, pixel_mm, patient, gap_mm) in enumerate(slices):
             with archive.open(f"{number}.npy", "w") as member:
                 np.save(member, hu)
-            entries.append([len(hu), pixel_mm, patient])
+            entries.append([len(hu), pixel_mm, patient, gap_mm])
         index = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint, "slices": entries}
         archive.writestr(_INDEX, json.dumps(index))
 
@@ -50,9 +52,11 @@ class SliceCache:
         if index["format_version"] > FORMAT_VERSION:
             raise GloReDiError(f"{path} was prepared by a newer GloReDi. Update GloReDi.")
         self.fingerprint: str = index["fingerprint"]
-        self.sides, self.pixels_mm, self.patients = map(
-            np.array, zip(*index["slices"], strict=True)
+        entries = [[*entry, 0][:4] for entry in index["slices"]]  # version 1 knew no neighbours
+        self.sides, self.pixels_mm, self.patients, self.gaps_mm = map(
+            np.array, zip(*entries, strict=True)
         )
+        self._runs = np.cumsum(self.gaps_mm == 0)
 
     def __len__(self) -> int:
         return len(self.sides)
@@ -65,7 +69,16 @@ class SliceCache:
             raise GloReDiError(
                 f"{self._path} is damaged. Delete it to prepare it again."
             ) from error
-        return Slice(hu, float(self.pixels_mm[number]), int(self.patients[number]))
+        pixel_mm, gap_mm = float(self.pixels_mm[number]), float(self.gaps_mm[number])
+        return Slice(hu, pixel_mm, int(self.patients[number]), gap_mm)
+
+    def run_of(self, number: int) -> range:
+        """The numbers of the adjacent slices among which this one lies."""
+        return range(*np.searchsorted(self._runs, self._runs[number] + np.arange(2)))
+
+    def in_runs(self, numbers: np.ndarray, length: int) -> np.ndarray:
+        """Those of `numbers` that lie among at least `length` adjacent slices."""
+        return numbers[np.bincount(self._runs)[self._runs[numbers]] >= length]
 
     def close(self) -> None:
         self._archive.close()

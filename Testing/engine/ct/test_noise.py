@@ -38,5 +38,5 @@ def test_a_ray_that_nothing_passes_stays_finite():
 @pytest.mark.parametrize("electronic", [0, 10, 40])
 def test_the_variance_that_methods_are_told_is_that_of_the_noise(electronic):
     clean = torch.full((1, 200, 200), 5.0)
-    told = variance_after_logarithm(clean, 1e5, electronic).mean()
-    assert add_noise(clean, 1e5, electronic, [[0]]).var() == pytest.approx(told, rel=0.04)
+    told = variance_after_logarithm(clean, 1e5, electronic).mean().item()
+    assert add_noise(clean, 1e5, electronic, [[0]]).var().item() == pytest.approx(told, rel=0.04)

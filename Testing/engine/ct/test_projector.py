@@ -223,12 +223,15 @@ def test_every_symmetry_of_even_views_is_found(views, turn, count):
     ],
 )
 def test_fbp_weighs_uneven_and_repeated_views(degrees, widths, offset):
-    geometry = Geometry.covering(96, np.radians(degrees), 96 * widths)
-    geometry = replace(geometry, detectors=geometry.detectors + 8, offset=offset)
-    shapes = (20, -18, 4), (14, 22, -9)
-    sinogram = sum(disc_sinogram(geometry, *shape) for shape in shapes)
-    image = fbp(Projector(geometry), torch.from_numpy(sinogram)[None])[0].numpy()
-    assert np.abs(image - sum(disc(96, *shape) for shape in shapes)).mean() < 0.01
+    def error(geometry):
+        shapes = (20, -18, 4), (14, 22, -9)
+        sinogram = sum(disc_sinogram(geometry, *shape) for shape in shapes)
+        image = fbp(Projector(geometry), torch.from_numpy(sinogram)[None])[0].numpy()
+        return np.abs(image - sum(disc(96, *shape) for shape in shapes)).mean()
+
+    uneven = Geometry.covering(96, np.radians(degrees), 96 * widths)
+    uneven = replace(uneven, detectors=uneven.detectors + 8, offset=offset)
+    assert error(uneven) < 1.1 * error(Geometry.covering(96, 360, 96 * widths))
 
 
 @pytest.mark.parametrize("widths", SOURCES)

@@ -17,7 +17,7 @@ def test_a_model_comes_back_as_it_was_saved(tmp_path):
     assert (again.views, again.geometries, again.sizes) == ((18, 36), ("fan",), (64,))
     assert all(map(torch.equal, again.network.parameters(), model.network.parameters()))
     with pytest.raises(GloReDiError, match="18 to 36 views, not 72"):
-        again.check(Acquisition(72, "fan"))
+        again.check(Acquisition(72, geometry="fan"))
     with pytest.raises(GloReDiError, match="geometry fan, not parallel"):
         again.check(Acquisition(18))
 

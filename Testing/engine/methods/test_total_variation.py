@@ -2,14 +2,14 @@ import pytest
 
 from gloredi.pipeline import process
 from gloredi.settings import Settings
-from gloredi.studies.evaluation import evaluate
+from gloredi.studies.running import run_study
 from support.phantoms import small_ct
 
 
 @pytest.mark.parametrize(("views", "least_db"), [(18, 31.0), (36, 34.3)])
 def test_the_defaults_are_a_fair_rival_on_real_scans(data, views, least_db):
-    settings = Settings.of(size=256, geometry="paper")
-    _, tv = evaluate(data / "ct" / "validation", settings, [views], ["tv"])["rows"]
+    options = {"views": views, "model": "tv", "size": 256, "geometry": "paper"}
+    _, tv = run_study("evaluate", data / "ct" / "validation", **options).record["rows"]
     assert tv["metrics"]["wide"]["psnr_db"] >= least_db
 
 

@@ -80,4 +80,4 @@ class OrderedViews:
         # Training keeps many scans' projectors at once, and cannot afford a dense one for each.
         if torch.is_grad_enabled():
             return projector_cache.SHARED.get(geometry, own.device)
-        return own._relative(geometry)
+        return own.related(geometry)

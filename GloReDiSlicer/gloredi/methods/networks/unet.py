@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from gloredi.methods.networks.fourier import SpectralTransform
 from gloredi.methods.networks.mirrors import tie_mirrors
+
+
+def as_channels(images: Sequence[Tensor], margin: int, dtype: torch.dtype) -> Tensor:
+    """(slices, channels, rows, columns), with channels last in memory, and padded by `margin`."""
+    stacked = torch.stack([image.to(dtype) for image in images], -1).permute(0, 3, 1, 2)
+    return nn.functional.pad(stacked, (0, margin, 0, margin)) if margin else stacked
 
 
 class _Residual(nn.Module):
@@ -43,17 +50,25 @@ class UNet(nn.Module):
                     tie_mirrors(layer, plain_inputs=layer is self.stem)
 
     def forward(
-        self, inputs: Tensor, memory: Tensor | None, biases: Tensor, guide: Tensor | None
+        self,
+        inputs: Tensor,
+        memory: Tensor | None,
+        biases: Tensor,
+        guide: Tensor | None,
+        neighbours: Tensor | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the output images, the top features and the bottom features.
 
-        `memory` is added at the top and `guide` at the bottom; `biases` has one value for each
-        slice and channel of every width.
+        `memory` and `neighbours` are added at the top, and `guide` at the bottom; `biases` has one
+        value for each slice and channel of every width.
         """
-        bias = biases[:, :, None, None].split(self.widths, 1)
-        features = self.stem(inputs).add_(bias[0])
+        features = self.stem(inputs)
+        bias = biases.to(features.dtype)[:, :, None, None].split(self.widths, 1)
+        features.add_(bias[0])
         if memory is not None:
             features.add_(memory, alpha=0.5)
+        if neighbours is not None:
+            features.add_(neighbours)
         features = features.relu_()
         skips = []
         for depth, (down, block) in enumerate(zip(self.down, self.encode, strict=True), 1):

@@ -1,0 +1,43 @@
+"""Soft-edged shapes and random textures, from which training samples are varied."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def depth_inside(like: Tensor, centre: np.ndarray, radii: np.ndarray) -> Tensor:
+    """About how many pixels each pixel of a square slice lies inside an ellipse."""
+    axis = torch.arange(like.shape[-1], device=like.device)
+    rows, columns = ((axis - float(c)) / float(r) for c, r in zip(centre, radii, strict=True))
+    return (1 - torch.hypot(rows[:, None], columns)) * float(radii.mean())
+
+
+def inside(depth: Tensor) -> Tensor:
+    """One at a positive depth and zero at a negative, with an edge as soft as a scanner's."""
+    return (depth / 1.5 + 0.5).clamp(0, 1)
+
+
+def ellipse(like: Tensor, centre: np.ndarray, radii: np.ndarray) -> Tensor:
+    return inside(depth_inside(like, centre, radii))
+
+
+def blurred(slab: Tensor, sigma: float) -> Tensor:
+    """Each slice under a Gaussian of `sigma` pixels, with its edges joined."""
+    size = slab.shape[-1]
+    gaussian = torch.exp(-2 * (math.pi * sigma * torch.fft.fftfreq(size, device=slab.device)) ** 2)
+    spectrum = torch.fft.rfft2(slab) * (gaussian[:, None] * gaussian[: size // 2 + 1])
+    return torch.fft.irfft2(spectrum, slab.shape[-2:])
+
+
+def texture(like: Tensor, sigma: float, drift: float, rng: np.random.Generator) -> Tensor:
+    """Smooth noise of unit deviation, which is `drift` radians further on in each slice."""
+    if drift >= math.pi / 2:
+        white = rng.standard_normal(like.shape, np.float32)
+    else:
+        turns = drift * np.arange(len(like), dtype=np.float32)[:, None, None]
+        first, second = rng.standard_normal((2, *like.shape[1:]), np.float32)
+        white = np.cos(turns) * first + np.sin(turns) * second
+    smooth = blurred(torch.from_numpy(white).to(like), sigma)
+    return smooth / smooth.std()
