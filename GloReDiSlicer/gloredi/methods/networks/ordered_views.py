@@ -13,6 +13,7 @@ from gloredi.ct.projector import Projector
 from gloredi.ct.resample import rebin
 from gloredi.ct.scan import Scan
 from gloredi.ct.simulator import project_exactly
+from gloredi.runtime.arrays import to_tensor
 from gloredi.settings import FULL_SCAN_VIEWS
 
 _FULL_SCAN_SIZE = 256
@@ -38,17 +39,20 @@ class OrderedViews:
         self.factor = math.ceil(full / len(first)) if filled else 1
         parts = np.arange(self.factor) / self.factor
         gaps = np.diff(folded[first], append=geometry.period)
-        self._turns_rad = (folded[first, None] + gaps[:, None] * parts).flatten()
-        self._is_unchanged = np.array_equal(self._turns_rad, turned)
+        self.turns_rad = (folded[first, None] + gaps[:, None] * parts).flatten()
+        """Of each row, from the first view."""
+        self._is_unchanged = np.array_equal(self.turns_rad, turned)
 
         views = scan.sinograms
-        is_opposite = views.new_tensor(periods % 2)[:, None].bool()
+        is_opposite = to_tensor(periods % 2, bool).to(views.device)[:, None]
         views = torch.where(is_opposite, self._after_a_period(views), views)
         measured = views.new_zeros(len(views), len(first), geometry.detectors)
-        measured.index_add_(1, torch.as_tensor(rows, device=views.device), views)
-        measured /= views.new_tensor(counts)[:, None]
+        measured.index_add_(1, to_tensor(rows).to(views.device), views)
+        measured /= to_tensor(counts).to(views)[:, None]
         following = torch.cat([measured[:, 1:], self._after_a_period(measured[:, :1])], 1)
-        between = measured[:, :, None].lerp(following[:, :, None], views.new_tensor(parts)[:, None])
+        between = measured[:, :, None].lerp(
+            following[:, :, None], to_tensor(parts).to(views)[:, None]
+        )
         self.sinograms = between.flatten(1, 2)
         """(slices, rows, detectors). Every `factor`th row was measured."""
 
@@ -75,7 +79,7 @@ class OrderedViews:
     def _of_rows(self, own: Projector) -> Projector:
         if self._is_unchanged:
             return own
-        angles = own.geometry.angles_rad[0] + self._turns_rad
+        angles = own.geometry.angles_rad[0] + self.turns_rad
         geometry = replace(own.geometry, angles_rad=tuple(angles.tolist()))
         # Training keeps many scans' projectors at once, and cannot afford a dense one for each.
         if torch.is_grad_enabled():
