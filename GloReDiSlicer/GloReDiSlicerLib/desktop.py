@@ -4,13 +4,15 @@ import importlib
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import ctk
+import qt
 import slicer
 
 _PROTECTED = ("numpy", "scipy", "pillow", "pydicom", "SimpleITK")
@@ -86,6 +88,23 @@ def sliceWidget(sliceNode: Any) -> Any:
     """The widget of a slice view, with the view itself as `sliceView()`. None until it is shown."""
     manager = slicer.app.layoutManager()
     return manager.sliceWidget(sliceNode.GetLayoutName()) if manager else None
+
+
+@contextmanager
+def renderingPaused() -> Iterator[None]:
+    """No view draws what is only half changed."""
+    slicer.app.applicationLogic().PauseRender()
+    try:
+        yield
+    finally:
+        slicer.app.applicationLogic().ResumeRender()
+
+
+def finishMaking(sliceNode: Any) -> None:
+    """A new view's sliders report their first value later, which would move all linked views."""
+    if (widget := sliceWidget(sliceNode)) is not None:
+        for sliders in (widget.sliceController(), widget.sliceVerticalController()):
+            qt.QApplication.sendPostedEvents(sliders, qt.QEvent.MetaCall)
 
 
 def showSliceSlider(widget: Any, isShown: bool) -> None:

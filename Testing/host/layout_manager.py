@@ -1,12 +1,14 @@
 """Slice widgets around the real slice logics, which make each view's picture without a display."""
 
-from types import SimpleNamespace
-
 import qt
 import slicer
 import vtk
 
 VIEW_PIXELS = 440
+
+
+class _Controller(qt.QWidget):
+    """The coloured bar."""
 
 
 class _SliceWidget(qt.QWidget):
@@ -16,14 +18,29 @@ class _SliceWidget(qt.QWidget):
         self._view.setMinimumSize(100, 100)
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(qt.QWidget())  # the coloured bar
+        self._controller = _Controller()
+        layout.addWidget(self._controller)
         layout.addWidget(self._view, 1)
 
     def sliceLogic(self):
         return self._logic
 
     def sliceController(self):
-        return SimpleNamespace()
+        return self._controller
+
+    def sliceVerticalController(self):
+        return self._controller
+
+    def report_late(self):
+        """The slider of a new view sets the offset that it began with, from the event queue."""
+        offset = self._logic.GetSliceOffset()
+
+        def move():
+            self._logic.StartSliceOffsetInteraction()
+            self._logic.SetSliceOffset(offset)
+            self._logic.EndSliceOffsetInteraction()
+
+        qt.QTimer.singleShot(0, self._controller, move)
 
     def sliceView(self):
         return self._view
@@ -59,6 +76,7 @@ class LayoutManager:
                 logic.SetMRMLScene(slicer.mrmlScene)
                 logic.SetSliceNode(node)
                 self._logics.AddItem(logic)
+                self._widgets[name].report_late()
             self._widgets[name].setVisible(node in shown)
             if node.GetDimensions()[0] != VIEW_PIXELS:
                 self._widgets[name].sliceLogic().ResizeSliceNode(VIEW_PIXELS, VIEW_PIXELS)

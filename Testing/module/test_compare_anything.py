@@ -46,7 +46,7 @@ def test_any_result_goes_into_any_view_and_stays_there(app, user, three, tmp_pat
         user["figures"].item(3, 0).text() == f"{three[1].metrics['gloredi']['wide']['psnr_db']:.2f}"
     )
     views = viewNodes("vtkMRMLSliceNode")
-    assert {view.GetXYZOrigin() for view in views} == {(5, 5, 0)}
+    assert {(view.GetSliceOffset(), view.GetXYZOrigin()) for view in views} == {(35, (5, 5, 0))}
     assert np.ptp([view.GetFieldOfView()[0] / view.GetDimensions()[0] for view in views]) < 1e-6
 
     add_volume(small_ct(1), "Other")

@@ -67,6 +67,7 @@ class _Header:
         grid.addWidget(self._legend, 2, 0, 1, 2)
         grid.setColumnStretch(0, 1)
         sliceWidget.layout().insertWidget(1, self.widget)
+        self.widget.show()
         sliceWidget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)
 
         self._note = _text(f"viewNote{number}")

@@ -52,11 +52,8 @@ def _id(node: Any) -> str | None:
 
 
 def _blankOver(volume: Volume) -> Volume:
-    """Black in any window, and as large as `volume`, so that a view can be fitted to it."""
-    scale = np.array(volume.voxels.shape[::-1]) / 2
-    toSource = np.diag([*scale, 1])
-    toSource[:3, 3] = (scale - 1) / 2
-    return Volume(np.full((2, 2, 2), np.iinfo(np.int16).min, np.int16), volume.affine @ toSource)
+    """Black in any window, and as large as `volume`, so that a view fits and scrolls alike."""
+    return volume.with_stack(np.full((volume.slice_count, 2, 2), np.iinfo(np.int16).min, np.int16))
 
 
 class LayerMaker:
@@ -70,7 +67,7 @@ class LayerMaker:
         further = []
         if scale and node is not None and content.image != REFERENCE:
             further.append((self._errorNode(content, node, scale), errorMap.OPACITY))
-        if node is None or volumeOf(node).slice_count != volumeOf(self._source).slice_count:
+        if node is not None and volumeOf(node).slice_count != volumeOf(self._source).slice_count:
             further.append((self._source, 0.0))  # a view scrolls only within the volumes it holds
         over = content.faded and self._node(content.faded)
         return Layers(node or self._blank(), over, fade if over else 0.0, tuple(further))
@@ -88,7 +85,7 @@ class LayerMaker:
         return node
 
     def _blank(self) -> Any:
-        """Never no background: Slicer shows a view's lowest layer whatever its opacity."""
+        """Without any volume, a view would not scroll."""
         source = self._source
         return self._scratch.volume(
             ("blank",),

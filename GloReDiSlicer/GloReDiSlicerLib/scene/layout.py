@@ -5,6 +5,8 @@ from xml.sax.saxutils import escape
 
 import slicer
 
+from GloReDiSlicerLib import desktop
+
 FEWEST_VIEWS, MOST_VIEWS = 2, 6
 LAYOUT_ID = 7236
 """Three views and no plot. Scenes store the numbers of the layouts, and the tags below."""
@@ -65,11 +67,8 @@ def viewXml(kind: str, tag: str, **properties: Any) -> str:
 
 
 def _description(count: int, withPlot: bool) -> str:
-    """A grid, since only that gives five views one size."""
-    items = []
-    for number in range(count):
-        row, column = divmod(number, columnCount(count))
-        view = viewXml(
+    views = [
+        viewXml(
             "vtkMRMLSliceNode",
             SLICE_VIEWS[number],
             orientation="Axial",
@@ -77,13 +76,28 @@ def _description(count: int, withPlot: bool) -> str:
             viewcolor=VIEW_COLOURS[number],
             viewgroup=VIEW_GROUP,
         )
-        items.append(f'<item row="{row}" column="{column}">{view}</item>')
+        for number in range(count)
+    ]
+    # Only a grid gives five views one width, which Slicer's linked zoom needs.
+    places = (divmod(number, columnCount(count)) for number in range(count))
+    items = [
+        f'<item row="{row}" column="{column}">{view}</item>'
+        for (row, column), view in zip(places, views, strict=True)
+    ]
     grid = f'<layout type="grid">{"".join(items)}</layout>'
     if not withPlot:
         return grid
     plot = viewXml("vtkMRMLPlotViewNode", PLOT_VIEW, viewlabel="P")
     rows = f'<item splitSize="720">{grid}</item><item splitSize="280">{plot}</item>'
     return f'<layout type="vertical" split="true">{rows}</layout>'
+
+
+def switchTo(count: int, withPlot: bool = False) -> None:
+    registerLayouts()
+    if layoutNode().GetViewArrangement() != layoutId(count, withPlot):
+        layoutNode().SetViewArrangement(layoutId(count, withPlot))
+        for view in viewNodes("vtkMRMLSliceNode"):
+            desktop.finishMaking(view)
 
 
 def registerLayouts() -> None:

@@ -16,6 +16,7 @@ def showPlot(contents: Sequence[Content], scratch: ScratchNodes) -> None:
     if view is None or not contents:
         return
     chart, wanted = scratch.node(("chart",), "vtkMRMLPlotChartNode", labelChart), []
+    chart.SetLegendVisibility(False)  # it would cover the curves
     for number, content in enumerate(contents):
         result = content.result
         if result and result.sliceTable is not None and content.image != REFERENCE:

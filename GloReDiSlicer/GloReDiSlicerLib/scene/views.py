@@ -14,6 +14,7 @@ from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError, using
 from gloredi.report import FBP, REFERENCE, STUDENT
+from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.scene import layout
 from GloReDiSlicerLib.scene.contents import (
     PINNED,
@@ -122,10 +123,9 @@ class Views:
         node = layout.layoutNode()
         if node is None or self.isSuspended or self._source is None:
             return
-        layout.registerLayouts()
         if not self.isOpen:
             self._parameters["previousLayout"] = node.GetViewArrangement()
-            node.SetViewArrangement(layout.layoutId(len(self._parameters["viewChoices"]), False))
+            layout.switchTo(len(self.choices))
         self.refresh()
 
     def close(self) -> None:
@@ -194,7 +194,7 @@ class Views:
         self._timer.stop()
         self._isRefreshing = True
         try:
-            with using("panel"):
+            with using("panel"), desktop.renderingPaused():
                 self._update()
         finally:
             self._isRefreshing = False
@@ -254,7 +254,7 @@ class Views:
     def _show(self, source: Any) -> None:
         parameters, count = self._parameters, len(self._parameters["viewChoices"])
         if layout.viewCount() != count:
-            layout.layoutNode().SetViewArrangement(layout.layoutId(count, False))
+            layout.switchTo(count)
         self._geometry.update(source)
         if not self._modelTimer.isActive():
             self._modelTimer.start()
@@ -276,7 +276,7 @@ class Views:
             parameters.setNode("result", answers.followed.gloredi)
 
         withPlot = parameters["plot"] and any(one.result for one in chosen)
-        layout.layoutNode().SetViewArrangement(layout.layoutId(count, withPlot))
+        layout.switchTo(count, withPlot)
         showPlot(chosen if withPlot else [], self._scratch)
         maker = LayerMaker(self._scratch, source)
         composites = layout.viewNodes("vtkMRMLSliceCompositeNode")
