@@ -22,12 +22,13 @@ PRESETS = {
 
 
 Window = tuple[float, float]
+_ENDS = Several(Number(-1e6, 1e6), count=2)
 
 WINDOW = Option("window", "soft-tissue", Choice(PRESETS), "for the pictures", "Window")
 WINDOW_HU = Option(
     "window_hu",
     None,
-    Several(Number(-1e6, 1e6), count=2),
+    _ENDS,
     "any other window for the pictures",
     metavar=("LOW", "HIGH"),
 )
@@ -37,7 +38,7 @@ def window_of(window: str | Sequence[float]) -> Window:
     """Of a preset's name, or of its two ends."""
     if isinstance(window, str):
         return PRESETS[WINDOW.check(window)]
-    low, high = WINDOW_HU.kind.check("A window", window)
+    low, high = _ENDS.check("A window", window)
     if low >= high:
         raise GloReDiError(f"A window runs from a lower HU to a higher, not {low:g} to {high:g}.")
     return low, high

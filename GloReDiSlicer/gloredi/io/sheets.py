@@ -54,7 +54,7 @@ class Sheet:
         """`margin` leaves room for a plot's labels on the left and below."""
         (width, height), (across, down) = self._cell, self._size
         left, top = _GAP + column * (width + _GAP), (row + 1) * (height + _CAPTION)
-        box = left + margin, down - top + margin, width - 1.2 * margin, height - margin
+        box = left + 1.3 * margin, down - top + margin, width - 1.6 * margin, height - margin
         return self._figure.add_axes(
             (box[0] / across, box[1] / down, box[2] / across, box[3] / down)
         )
@@ -116,7 +116,7 @@ def curve(
     plot.semilogx(across, up, style, color=colour, label=label.replace("$", r"\$"))
     for at, interval in zip(across, intervals, strict=False):
         if interval:
-            plot.vlines(at, *interval, color=colour)
+            plot.vlines(at, interval[0], interval[1], color=colour)
     plot.set_xticks(across, [f"{at:g}" for at in across])
     plot.minorticks_off()
-    plot.legend(labelcolor=INK, frameon=False, fontsize=9)
+    plot.legend(labelcolor=INK, frameon=False, fontsize=8)

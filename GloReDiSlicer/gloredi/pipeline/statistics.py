@@ -88,7 +88,7 @@ def _pairs(conditions: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], d
                 yield (first, second) if step > 0 else (second, first)
         elif set(differing) == {"views", "photons"}:
             doses = [one["views"] * _amount(one["photons"]) for one in (first, second)]
-            if np.isclose(*doses, rtol=0.01):
+            if np.isclose(doses[0], doses[1], rtol=0.01):
                 yield (first, second) if first["views"] > second["views"] else (second, first)
 
 

@@ -37,7 +37,7 @@ class Study(Generic[P]):
     title: str
     help: str
     parameters: type[P]
-    """One that is named like a setting takes its place, and holds several of its values."""
+    """One that is named like a setting takes its place, with one or several values."""
     run: "Callable[[Any, Engine, P, Progress], Findings]"
     subject: Literal["volume", "folder"] = "volume"
     """What `run` gets first: a `Volume`, or the path of a tree of scans."""
@@ -59,8 +59,9 @@ class Study(Generic[P]):
             **{name: options.pop(name) for name in self.settings if name in options}
         )
         parameters = self.parameters(**options)
-        varied = parameters.options().items()
         firsts = {
-            name: values[0] for name, values in varied if name in Settings.declared() and values
+            name: values[0] if isinstance(values, tuple) else values
+            for name, values in parameters.options().items()
+            if name in Settings.declared() and values not in (None, ())
         }
         return replace(settings, **firsts), parameters

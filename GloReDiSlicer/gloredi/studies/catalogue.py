@@ -2,8 +2,14 @@
 
 from typing import Any
 
-from gloredi.studies import evaluation, lesion, sweep
+from gloredi.studies import equal_dose, evaluation, finding, lesion, sweep
 from gloredi.studies.base import Study
 
-_ALL: list[Study[Any]] = [evaluation.STUDY, sweep.STUDY, lesion.STUDY]
+_ALL: list[Study[Any]] = [
+    evaluation.STUDY,
+    sweep.STUDY,
+    equal_dose.STUDY,
+    lesion.STUDY,
+    finding.STUDY,
+]
 STUDIES = {study.name: study for study in _ALL}

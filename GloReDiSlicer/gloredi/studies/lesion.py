@@ -1,165 +1,256 @@
-"""How much of a lesion survives: the same scan with and without one that we put in."""
+"""Whether a lesion that we put in can still be seen, and how much of its contrast survives."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gloredi.ct.dose import share_percent, share_text
 from gloredi.errors import GloReDiError
-from gloredi.hounsfield import AIR_HU
 from gloredi.io.sheets import Sheet
-from gloredi.options import Number, Options, Several, option, same_as
-from gloredi.progress import Progress
+from gloredi.options import Number, Text, Whole, option, same_as
+from gloredi.progress import Progress, part_of
 from gloredi.report import REFERENCE, Table
-from gloredi.settings import VIEW_COUNTS
 from gloredi.studies.base import Findings, Study
-from gloredi.volume import Stack, Volume
-from gloredi.windows import WINDOW, window_of
+from gloredi.studies.grid import Grid
+from gloredi.studies.observer import LEAST_PLACES
+from gloredi.studies.parameters import Placed
+from gloredi.studies.regions import MAX_LABELS
+from gloredi.studies.rows import (
+    DOSE_TITLE,
+    OwnDose,
+    Row,
+    dose_caption,
+    interval_cell,
+    plot_rows,
+    tiles_of,
+)
+from gloredi.studies.sites import Segment, find_sites
+from gloredi.studies.slabs import neighbours_note
+from gloredi.studies.trials import Trials
+from gloredi.volume import Volume
+from gloredi.windows import WINDOW
 
 if TYPE_CHECKING:
     from gloredi.pipeline.engine import Engine
 
-CORE, RING = 0.75, (1.25, 2.0)
-"""Contrast is read in the core and noise in the ring, both in radii of the lesion."""
-_POINT = Several(Number(-1e6, 1e6), count=3)
+
+@dataclass(frozen=True)
+class LabelMap(Text):
+    """A file's path, or a `Volume`."""
+
+    def check(self, name: str, value: Any) -> Any:
+        return value if isinstance(value, Volume) else super().check(name, value)
 
 
 @dataclass(frozen=True)
-class Parameters(Options):
-    ras: tuple[float, ...] | None = option(
-        None, _POINT, "the centre in mm, as Slicer shows it", metavar=("R", "A", "S")
-    )
-    lps: tuple[float, ...] | None = option(
-        None, _POINT, "the centre in mm, as DICOM gives it", metavar=("L", "P", "S")
-    )
+class Parameters(Placed):
+    window: str = same_as(replace(WINDOW, default="abdomen"))
     diameter: float = option(12.0, Number(0.01, 200), "in mm", title="Diameter", metavar="MM")
     contrast: float = option(
         -50.0, Number(-5000, 5000), "in HU; negative is darker", title="Contrast", metavar="HU"
     )
-    views: tuple[int, ...] = same_as(VIEW_COUNTS)
-    window: str = same_as(replace(WINDOW, default="abdomen"))
+    keep: float = option(
+        70.0,
+        Number(1, 100),
+        "the share of the reference's d' that counts as enough",
+        title="Keep",
+        metavar="PERCENT",
+    )
+    segment: Any = option(
+        None,
+        LabelMap(),
+        "repeat the lesion inside this, and not in the organ around the point",
+        title="Inside the region",
+        metavar="LABELMAP",
+    )
+    label: int | None = option(
+        None, Whole(1, MAX_LABELS - 1), "the segment's value in the label map; by default any but 0"
+    )
+    places: int = option(128, Whole(LEAST_PLACES, 1024), "the most places to repeat the lesion at")
+    repeats: int = option(2, Whole(1, 32), "the draws of the noise at each place")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.ras is None) == (self.lps is None):
-            ras, lps = self.mention("ras"), self.mention("lps")
-            raise GloReDiError(f"Use either {ras} or {lps} to place the lesion.")
+        if self.segment is None or self.ras or self.lps:
+            self.check_point("place the lesion")
+        if self.segment is None and self.label:
+            raise GloReDiError(f"A label is one of a label map. Use {self.mention('segment')} too.")
         if abs(self.contrast) < 1:
             raise GloReDiError("The lesion's contrast must be at least 1 HU darker or brighter.")
 
-
-@dataclass(frozen=True)
-class Lesion:
-    """A disc in a stack's slice."""
-
-    row: float
-    column: float
-    diameter_mm: float
-    contrast_hu: float
+    def recorded(self) -> dict[str, Any]:
+        """Only whether there was a segment, as its file may be named after the patient."""
+        return self.options() | {"segment": self.segment is not None}
 
 
 def lesion_test(
     volume: Volume, engine: "Engine", parameters: Parameters, progress: Progress
 ) -> Findings:
-    """Both scans get the same noise, so their difference is the lesion alone."""
-    index, row, column = volume.locate(
-        parameters.lps or np.multiply(parameters.ras or 0, (-1, -1, 1))
-    )
-    lesion = Lesion(row, column, parameters.diameter, parameters.contrast)
-    engines = [engine.varied(views=count, slices=(index, index)) for count in parameters.views]
-    stack = engines[0].stack(volume)
-    frame = engine.source(stack).frame
-    if lesion.diameter_mm < 2 * max(frame.spacing_mm):
-        raise GloReDiError(
-            f"A lesion must span two pixels. Make it {2 * max(frame.spacing_mm):.1f} mm or wider."
-        )
-    hu = np.maximum(stack.hu.astype(np.float32), AIR_HU)
-    fine = _radii(stack, lesion, (4 * hu.shape[1], 4 * hu.shape[2]))
-    covered = (fine <= 1).reshape(hu.shape[1], 4, -1, 4).mean((1, 3))
-    hu[stack.wanted.start] += lesion.contrast_hu * covered
-
-    radii = _radii(stack, lesion, frame.shape)
-    core, ring = radii <= CORE, (radii >= RING[0]) & (radii <= RING[1])
-    near = np.nonzero(radii <= max(4, 50 / lesion.diameter_mm))
-    around = tuple(slice(indices.min(), indices.max() + 1) for indices in near)
-    if not core.any() or ring.sum() < 2:
-        raise GloReDiError("The lesion does not fit in the slice. Move it, or make it smaller.")
-    rows: list[dict[str, Any]] = []
-    images = []
-
-    def add(method: str, view_count: int | None, present: np.ndarray, absent: np.ndarray) -> None:
-        contrast, noise = float((present - absent)[core].mean()), float(present[ring].std())
-        if not rows and contrast / lesion.contrast_hu < 0.5:
-            raise GloReDiError(
-                "The point lies in air, where nothing can be darker. Move it into tissue."
-            )
-        inserted = rows[0]["contrast_hu"] if rows else contrast
-        figures = {"contrast_kept": contrast / inserted, "contrast_hu": contrast, "noise_hu": noise}
-        cnr = contrast * np.sign(inserted) / noise if noise else None
-        rows.append({"method": method, "views": view_count, **figures, "cnr": cnr})
-        images.append(present[around])
-
+    engines = [engine.varied(views=count) for count in parameters.views]
+    trials, own = _trials(volume, engine, parameters), OwnDose(volume, engine.settings)
+    rows: list[Row] = []
+    close_ups = []
     for done, one in enumerate(engines):
-        progress(done, len(engines), "view counts")
-        present, absent = one.images(replace(stack, hu=hu)), one.images(stack)
-        for key in list(present)[bool(rows) :]:
-            add(
-                key,
-                None if key == REFERENCE else one.settings.views,
-                present[key][0],
-                absent[key][0],
+        outcomes = trials.run(one, part_of(progress, done, len(engines)))
+        scan = {"views": one.settings.views, "dose_share": own.share(one.settings)}
+        for key, (figures, close_up) in list(outcomes.items())[bool(rows) :]:
+            rows.append(
+                {"method": key, **(dict.fromkeys(scan) if key == REFERENCE else scan), **figures}
             )
-    progress(1, 1, "view counts")
+            close_ups.append(close_up)
+
     named = {REFERENCE: "Reference", **engine.titles}
-    aspect = frame.spacing_mm[0] / frame.spacing_mm[1]
+    enough = {key: _fewest(rows, key, parameters.keep / 100) for key in engine.titles}
+    answer = _answer(rows, enough, named, parameters)
+    about = _about(trials) + neighbours_note(engine.settings, parameters.neighbours)
     sheet = Sheet(
-        len(named) - 1, 1 + len(engines), 300, images[0], aspect, window_of(parameters.window)
+        len(engine.titles),
+        2 + len(engines),
+        300,
+        close_ups[0],
+        trials.grid.aspect,
+        parameters.shown_hu,
     )
-    _draw(sheet, rows, images, named)
-    picture = sheet.png(f"{lesion.diameter_mm:g} mm, {lesion.contrast_hu:+g} HU. ")
-    settings = {k: v for k, v in engines[0].settings.recorded().items() if k != "views"}
-    details = {"settings": settings, "lesion": asdict(lesion), "rows": rows}
-    return Findings(_table(rows, named), details, picture)
+    _draw(sheet, rows, close_ups, named, trials, parameters.keep / 100)
+    picture = sheet.png(f"{answer} " * bool(trials.sites.groups) + about + own.note)
+    index, places = trials.sites.marked
+    row, column = trials.grid.to_stored(places[0]).tolist()
+    settings = replace(engine.settings, slices=(index, index)).recorded()
+    details = {
+        "settings": {name: value for name, value in settings.items() if name != "views"},
+        "lesion": {
+            "row": row,
+            "column": column,
+            "diameter_mm": parameters.diameter,
+            "contrast_hu": parameters.contrast,
+        },
+        "slice_thickness_mm": trials.thickness_mm,
+        "places": [
+            [group.slice_index, *place]
+            for group in trials.sites.groups
+            for place in trials.grid.to_stored(group.places).tolist()
+        ],
+        "dose": own.record,
+        "rows": rows,
+        "fewest_views": {key: row and row["views"] for key, row in enough.items()},
+        "answer": answer,
+    }
+    return Findings(_table(rows, named), details, picture, f"{answer}\n{about}{own.text}")
 
 
-def _radii(stack: Stack, lesion: Lesion, shape: tuple[int, int]) -> np.ndarray:
-    """Each pixel's distance from the lesion's centre, in its radii, on any grid over the slice."""
-    rows, columns = (
-        (((np.arange(count) + 0.5) * stored / count - 0.5 - centre) * mm).astype(np.float32)
-        for count, stored, centre, mm in zip(
-            shape, stack.hu.shape[1:], (lesion.row, lesion.column), stack.spacing_mm, strict=True
+def _trials(volume: Volume, engine: "Engine", parameters: Parameters) -> Trials:
+    grid, labels = Grid.of(engine, volume.stack()), parameters.segment
+    grid.check_diameter(parameters.diameter, "A lesion")
+    if isinstance(labels, str):
+        from gloredi.io.volumes import read_volume
+
+        labels = read_volume(Path(labels).expanduser())
+    segment = None if labels is None else Segment(labels, parameters.label)
+    point = parameters.point_lps if parameters.ras or parameters.lps else None
+    sites = find_sites(volume, grid, point, segment, parameters.diameter, parameters.places)
+    repeats = parameters.repeats if engine.settings.photons else 1
+    trials = Trials(
+        volume,
+        grid,
+        sites,
+        parameters.diameter,
+        parameters.contrast,
+        repeats,
+        parameters.neighbours,
+    )
+    trials.check_marked_place()
+    return trials
+
+
+def _fewest(rows: list[Row], key: str, share: float) -> Row | None:
+    """The row of the fewest views from which on a method keeps `share` of the reference's d'."""
+    if rows[0]["d_prime"] is None:
+        return None
+    falling = (row for row in reversed(rows) if row["method"] == key)
+    enough = list(takewhile(lambda row: row["d_prime"] >= share * rows[0]["d_prime"], falling))
+    return enough[-1] if enough else None
+
+
+def _answer(
+    rows: list[Row], enough: dict[str, Row | None], named: dict[str, str], parameters: Parameters
+) -> str:
+    if rows[0]["d_prime"] is None:
+        region = "tissue around the point" if parameters.segment is None else "segment"
+        return (
+            f"There is no d', as the {region} has room for fewer than {LEAST_PLACES} such "
+            f"lesions: make them smaller, or use {parameters.mention('segment')} with a wider one."
         )
+    needs = []
+    for key, row in enough.items():
+        views = row["views"] if row else f"more than {parameters.views[-1]}"
+        share = row and row["dose_share"]
+        dose = f" ({share_text(share)} of this scan's dose)" if share else ""
+        needs.append(f"{named[key]} needs {views} views{dose}")
+    return (
+        f"To keep {parameters.keep:g}% of the reference's d' of {rows[0]['d_prime']:.1f}, "
+        f"{', '.join(needs[:-1])} and {needs[-1]}."
     )
-    return np.hypot(rows[:, None], columns) / (lesion.diameter_mm / 2)
 
 
-def _table(rows: list[dict[str, Any]], named: dict[str, str]) -> Table:
-    table: Table = [["Method", "Views", "Contrast kept (%)", "Contrast (HU)", "Noise (HU)", "CNR"]]
+def _about(trials: Trials) -> str:
+    count, slices = (
+        trials.sites.place_count,
+        len({group.slice_index for group in trials.sites.groups}),
+    )
+    where = f"{count} places in {slices} slice{'s' * (slices > 1)}" if count else "one place"
+    draws = f", with {trials.repeats} draws of the noise" * (trials.repeats > 1)
+    return (
+        f"A sphere of {trials.diameter_mm:g} mm and {trials.contrast_hu:+g} HU at {where}{draws}. "
+    )
+
+
+def _table(rows: list[Row], named: dict[str, str]) -> Table:
+    titles = ["Contrast kept (%)", "Contrast (HU)", "Noise (HU)"]
+    table: Table = [["Method", "Views", *titles, "d'", "d', 95%", "AUC", "AUC, 95%", DOSE_TITLE]]
     for row in rows:
         figures = [100 * row["contrast_kept"], row["contrast_hu"], row["noise_hu"]]
-        cnr = "" if row["cnr"] is None else round(row["cnr"], 2)
-        table.append(
-            [named[row["method"]], row["views"] or "", *(round(x, 1) for x in figures), cnr]
-        )
+        cells = [named[row["method"]], row["views"] or "", *(round(x, 1) for x in figures)]
+        for name, digits in (("d_prime", 2), ("auc", 3)):
+            cells.append("" if row[name] is None else round(row[name], digits))
+            cells.append(interval_cell(row[f"{name}_interval"], digits))
+        table.append([*cells, share_percent(row["dose_share"])])
     return table
 
 
 def _draw(
-    sheet: Sheet, rows: list[dict[str, Any]], images: list[np.ndarray], named: dict[str, str]
+    sheet: Sheet,
+    rows: list[Row],
+    close_ups: list[np.ndarray],
+    named: dict[str, str],
+    trials: Trials,
+    share: float,
 ) -> None:
-    for number, (row, image) in enumerate(zip(rows, images, strict=True)):
-        column, line = divmod(number - 1, len(named) - 1) if number else (-1, 0)
-        title = named[row["method"]] + (f", {row['views']} views" if number else "")
-        cnr = "" if row["cnr"] is None else f", CNR {row['cnr']:.1f}"
-        sheet.tile(
-            line, column + 1, image, title, f"{row['contrast_kept']:.0%} of the contrast{cnr}"
-        )
+    """The places lie below the reference, and the curves on the right."""
+    for row, hu, (line, column, title) in zip(rows, close_ups, tiles_of(rows, named), strict=True):
+        seen = "" if row["d_prime"] is None else f"d' {row['d_prime']:.1f}, "
+        figures = f"{seen}contrast {row['contrast_kept']:.0%}{dose_caption(row['dose_share'])}"
+        sheet.tile(line, column, hu, title, figures)
+    index, marked = trials.sites.marked
+    whole = trials.grid.resampled(trials.volume.stack((index, index)).hu[0])
+    overview = sheet.tile(1, 0, whole, "The places in this slice", "The circled one is pictured")
+    for group in trials.sites.groups:
+        if group.slice_index == index:
+            overview.plot(*group.places.T[::-1], ".", color="#30a030", markersize=3)
+    overview.plot(*marked.T[::-1], "o", color="#ff5050", fillstyle="none")
+    column += 1
+    plot_rows(sheet, (1, column), "Contrast kept (%)", rows, named, "contrast_kept", 100)
+    if trials.sites.groups:
+        plot = plot_rows(sheet, (0, column), "Detectability d'", rows, named, "d_prime")
+        plot.axhline(share * rows[0]["d_prime"], color="#a0a0a0", ls=":")
 
 
 STUDY = Study(
     "lesion",
     "lesion test",
-    "Insert a lesion, and measure how much of it each method keeps.",
+    "Insert a lesion all over an organ, and measure how well it can still be seen.",
     Parameters,
     lesion_test,
     unused=("slices",),

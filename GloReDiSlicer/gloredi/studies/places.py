@@ -16,6 +16,8 @@ _SAME_WITHIN_HU, _SAME_WITHIN_SHARE = 20, 0.12
 """Lung and bone vary more than soft tissue."""
 _BRIDGE_MM = 4
 _NEAR_MM = 10
+_UNUSUAL_DEVIATIONS = 3.5
+"""Noise alone hardly ever reaches this, so leaving out what does flatters no image."""
 _PER_SCAN = 12
 """More lesions in one scan would add their streaks to each other's backgrounds."""
 
@@ -81,6 +83,36 @@ def organ_around(
             yield alike & (ndimage.distance_transform_edt(~earlier, spacing_mm) <= _BRIDGE_MM)
         else:
             yield earlier
+
+
+def closed(mask: np.ndarray, spacing_mm: Spacing, gap_mm: float) -> np.ndarray:
+    """With its holes and clefts filled, where they are narrower than `gap_mm`."""
+    from scipy import ndimage
+
+    if not mask.any():
+        return mask
+    grown = ndimage.distance_transform_edt(~mask, spacing_mm) <= gap_mm / 2
+    return mask | (room_mm(grown, spacing_mm) > gap_mm / 2)
+
+
+def off_vessels(
+    mask: np.ndarray, hu: np.ndarray, spacing_mm: Spacing, diameter_mm: float
+) -> np.ndarray:
+    """Without the places where something of a lesion's size stands out already.
+
+    The few lesions that fell on a vessel would decide d' for all the others.
+    """
+    from scipy import ndimage
+
+    if not mask.any():
+        return mask
+    near, wide = (
+        ndimage.gaussian_filter(hu.astype(np.float32), share * diameter_mm / np.array(spacing_mm))
+        for share in (0.2, 0.4)
+    )
+    difference = np.abs(near - wide - np.median((near - wide)[mask]))
+    deviation = 1.48 * np.median(difference[mask])
+    return mask & (difference <= max(_UNUSUAL_DEVIATIONS * deviation, 0.5))
 
 
 def groups_in(

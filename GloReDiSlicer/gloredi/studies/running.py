@@ -23,9 +23,6 @@ class StudyResult:
     tables: dict[str, Table]
     """Further tables by name. They may name scans, which the record never does."""
 
-    def __iter__(self) -> Any:
-        return iter((self.record, self.picture, self.left_out))
-
 
 def run_study(
     name: str, subject: Volume | str | Path, progress: Progress = silent, **options: Any

@@ -30,6 +30,19 @@ def test_a_sweep_gives_each_view_counts_own_figures(cli, tmp_path):
     assert lung.mean() > bone.mean() + 20
 
 
+def test_a_sweep_shows_any_window_and_any_part_of_the_slice(cli, refused, tmp_path):
+    voxels = small_ct(1, 128).voxels
+    voxels[0, 40:60, 70:90] = 410
+    start = "sweep", save(replace(small_ct(1, 128), voxels=voxels), tmp_path / "ct.nrrd")
+    start += "--views", 18, "--model", "fbp", "--overwrite", "-o", tmp_path / "s"
+    for size in (128, 256):
+        cli(*start, "--window-hu", 400, 440, "--crop", 42, 58, 72, 88, "--size", size)
+        reference = np.array(Image.open(tmp_path / "s" / "sweep.png"))[60:420, 20:380, 0]
+        assert np.unique(reference).tolist() == [64]
+    assert "A crop must" in refused(*start, "--crop", 0, 129, 0, 9)
+    assert "lower HU to a higher" in refused(*start, "--window-hu", 9, 9)
+
+
 def test_dense_noise_free_fbp_keeps_all_of_a_lesion(cli, tmp_path):
     ct = save(small_ct(3, 128), tmp_path / "ct.nrrd")
     how = [
