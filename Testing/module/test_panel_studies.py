@@ -7,6 +7,7 @@ import slicer
 from gloredi.methods.model import load_model
 from gloredi.settings import Settings
 from GloReDiSlicerLib import desktop
+from GloReDiSlicerLib.scene.layout import SLICE_VIEWS
 from host.user import add_volume
 from support.phantoms import save_patients, small_ct
 
@@ -50,6 +51,63 @@ def test_sweep_lesion_and_regions(user, applied, answer, tmp_path):
     user.type("studyViews", "few")
     user.click("sweep")
     assert "whole numbers" in user.read("studyMessage")
+    user.click("closeStudy")
+
+
+def shown(user):
+    return user.panel.studyWindow.study.record
+
+
+def test_pictures_follow_a_dragged_window_and_the_zoom(user, applied, app):
+    user.type("studyViews", "18")
+    applied.fbp.GetDisplayNode().SetWindowLevelMinMax(-7, 133)
+    view = app.sliceLogic(SLICE_VIEWS[0]).GetSliceNode()
+    view.SetFieldOfView(*(length / 4 for length in view.GetFieldOfView()))
+    user.settle()
+    user.click("sweep")
+    top, bottom, left, right = shown(user)["parameters"]["crop"]
+    assert 0 < top < 64 < bottom < 128
+    assert 0 < left < 64 < right < 128
+    assert shown(user)["parameters"]["window_hu"] == [-7, 133]
+    user.click("studyZoom")
+    user.choose("own_photons", "2e6")
+    user.click("equalDose")
+    assert shown(user)["parameters"]["crop"] is None
+    assert [row["photons"] for row in shown(user)["rows"][:2]] == [2e6, 5e4]
+    assert "Electronic noise: 10 photons" in user.read("studySummary")
+    user.click("closeStudy")
+
+
+def test_a_finding_and_a_lesion_inside_the_segment_at_the_point(user):
+    volume = small_ct(3, 128)
+    volume.voxels[:, 62:67, 33:38] -= 60
+    node = add_volume(volume)
+    user.settle()
+    user.type("studyViews", "36")
+    user.click("followFinding")
+    assert "on the finding" in user.read("studyMessage")
+    user.click("place")
+    user["lesion"].currentNode().AddControlPointWorld((80, -40, 35))
+    user.choose("findingDiameter", 17)
+    user.click("followFinding")
+    assert shown(user)["finding"]["contrast_hu"] == pytest.approx(-60, abs=12)
+
+    user.click("lesionInRegion")
+    user.click("lesionTest")
+    assert "under Regions" in user.read("studyMessage")
+    labels = np.zeros(volume.voxels.shape, np.uint8)
+    labels[1, 45:85, 25:50], labels[1, 45:85, 70:100] = 2, 1
+    segmentation = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    segmentation.SetReferenceImageGeometryParameterFromVolumeNode(node)
+    slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(
+        add_volume(replace(volume, voxels=labels), "Labels", "vtkMRMLLabelMapVolumeNode"),
+        segmentation,
+    )
+    user.choose("regions", segmentation)
+    user.choose("lesionKeep", 5)
+    user.click("lesionTest")
+    assert (labels[tuple(np.array(shown(user)["places"], int).T)] == 2).all()
+    assert user.read("studySummary").startswith("To keep 5% of the reference's d'")
     user.click("closeStudy")
 
 

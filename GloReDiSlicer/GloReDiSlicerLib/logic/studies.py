@@ -1,10 +1,11 @@
-"""The view sweep, the lesion test and the region figures."""
+"""The studies, and the region figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
@@ -13,9 +14,11 @@ from gloredi.options import Choice
 from gloredi.progress import Progress
 from gloredi.runtime.files import atomic_file, refuse_existing
 from gloredi.settings import USUAL_VIEWS, Settings
-from gloredi.studies import lesion, sweep
+from gloredi.studies import lesion
 from gloredi.studies.catalogue import STUDIES
-from gloredi.studies.regions import region_figures, region_table
+from gloredi.studies.regions import labels_at, region_figures, region_table
+from gloredi.volume import Volume
+from gloredi.windows import WINDOW
 from gloredi.worker.exchange import PICTURE, put_volume
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, forWorker
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
@@ -24,15 +27,20 @@ from GloReDiSlicerLib.scene.tableNodes import addTable
 from GloReDiSlicerLib.scene.volumeNodes import ctOf, fromWorld, volumeOf
 from GloReDiSlicerLib.worker.job import Job, blocking
 
+Window = str | Sequence[float]
+"""A preset's name, or the lowest and the highest HU."""
+
 
 @dataclass(frozen=True)
 class Study:
-    """The figures of a sweep, a lesion test, some regions or an evaluation."""
+    """The figures of a study, or of some regions."""
 
     table: Any
     record: Json
     picture: bytes = b""
     """A PNG file's content."""
+    tables: dict[str, Any] = field(default_factory=dict)
+    """Further table nodes, such as an evaluation's `patients` and `differences`."""
 
     def savePicture(self, path: str | Path, overwrite: bool = False) -> None:
         refuse_existing(Path(path), overwrite)
@@ -46,6 +54,8 @@ class StudyLogic(BaseLogic):
     ) -> Job[Study]:
         """Any study of the command line, on a volume node or a folder, with its options."""
         study = STUDIES[Choice(STUDIES).check(_("The study"), name)]
+        if isinstance(options.get("window"), tuple | list):
+            options["window_hu"] = options.pop("window")
         settings, parameters = study.split(**options)
         shared = {k: v for k, v in forWorker(settings).items() if k in study.settings}
         node = subject if study.subject == "volume" else None
@@ -53,19 +63,26 @@ class StudyLogic(BaseLogic):
         path = absolutePath(subject) if source is None else None
 
         def prepare(folder: Path) -> Json:
+            own = {
+                key: put_volume(folder, value, key) if isinstance(value, Volume) else value
+                for key, value in forWorker(parameters).items()
+            }
             return {
                 "name": name,
                 "subject": path if source is None else put_volume(folder, source),
-                "options": shared | forWorker(parameters),
+                "options": shared | own,
                 "folder": str(folder),
             }
 
         def collect(reply: Json, folder: Path) -> Study:
             record = reply["record"] | ({} if node else {"skipped": reply["left_out"]})
             title = f"{node.GetName() if node else 'GloReDi'} {_(study.title)}"
-            return Study(
-                addTable(title, record["table"], node), record, (folder / PICTURE).read_bytes()
-            )
+            table = addTable(title, record["table"], node)
+            further = {
+                key: addTable(f"{title}, {_(key)}", rows, node)
+                for key, rows in reply["tables"].items()
+            }
+            return Study(table, record, (folder / PICTURE).read_bytes(), further)
 
         return self._submit("study", prepare, collect, progress, node)
 
@@ -90,15 +107,30 @@ class StudyLogic(BaseLogic):
         self,
         volumeNode: Any,
         views: Sequence[int] = USUAL_VIEWS,
-        window: str = sweep.Parameters.window,
+        window: Window = WINDOW.default,
         progress: Progress | None = None,
         **options: Any,
     ) -> Job[Study]:
         """The slice on screen, or the range in `slices`, at several view counts."""
-        options["slices"] = options.get("slices") or (self.views.sliceIndex(volumeNode),) * 2
-        return self.startStudy("sweep", volumeNode, progress, views=views, window=window, **options)
+        return self._startOnScreen(
+            "sweep", volumeNode, progress, views=views, window=window, **options
+        )
 
     sweep = blocking(startSweep)
+
+    def startEqualDose(
+        self, volumeNode: Any, progress: Progress | None = None, **options: Any
+    ) -> Job[Study]:
+        """`gloredi dose` on the slice on screen, or on the range in `slices`."""
+        return self._startOnScreen("dose", volumeNode, progress, **options)
+
+    equalDose = blocking(startEqualDose)
+
+    def _startOnScreen(
+        self, name: str, volumeNode: Any, progress: Progress | None, **options: Any
+    ) -> Job[Study]:
+        options["slices"] = options.get("slices") or (self.views.sliceIndex(volumeNode),) * 2
+        return self.startStudy(name, volumeNode, progress, **options)
 
     def startLesionTest(
         self,
@@ -107,27 +139,39 @@ class StudyLogic(BaseLogic):
         diameter: float = lesion.Parameters.diameter,
         contrast: float = lesion.Parameters.contrast,
         views: Sequence[int] = USUAL_VIEWS,
-        window: str = lesion.Parameters.window,
+        window: Window = lesion.Parameters.window,
         progress: Progress | None = None,
+        segment: Any = None,
+        label: int | str | None = None,
         **options: Any,
     ) -> Job[Study]:
-        """`point` is a markup, whose last point counts, or RAS in mm. Sizes are mm and HU."""
-        if isinstance(point, slicer.vtkMRMLMarkupsNode):
-            placed = [
-                n
-                for n in range(point.GetNumberOfControlPoints())
-                if point.GetNthControlPointPositionStatus(n) == point.PositionDefined
-            ]
-            point = point.GetNthControlPointPositionWorld(placed[-1]) if placed else None
-        if point is None or len(point) != 3:
+        """`point` is a markup, whose last point counts, or RAS in mm. Sizes are mm and HU.
+
+        The lesion is repeated in the organ around it, or in a `segment`: a segmentation or label
+        map, of which `label` names one. By default that is the only one, or the one at the point.
+        """
+        place = _placeIn(volumeNode, point)
+        if place is None and segment is None:
             raise GloReDiError(_("Place a point where the lesion should be."))
-        volumeOf(volumeNode)  # refuses what is no volume
+        if segment is not None:
+            options["segment"] = _chosenSegment(segment, volumeNode, label, place)
         options.pop("slices", None)  # the point chooses the slice
         options |= {"diameter": diameter, "contrast": contrast, "views": views, "window": window}
-        place = fromWorld(volumeNode, tuple(point)).tolist()
         return self.startStudy("lesion", volumeNode, progress, lps=place, **options)
 
     lesionTest = blocking(startLesionTest)
+
+    def startFollowFinding(
+        self, volumeNode: Any, point: Any, progress: Progress | None = None, **options: Any
+    ) -> Job[Study]:
+        """`gloredi finding` for a real one, at a `point` like that of `lesionTest`."""
+        place = _placeIn(volumeNode, point)
+        if place is None:
+            raise GloReDiError(_("Place a point on the finding's centre."))
+        options.pop("slices", None)
+        return self.startStudy("finding", volumeNode, progress, lps=place, **options)
+
+    followFinding = blocking(startFollowFinding)
 
     def regionFigures(self, result: ResultNodes, regionsNode: Any) -> Study:
         """Mean HU, bias, noise and error inside each segment of a segmentation or label map."""
@@ -135,3 +179,40 @@ class StudyLogic(BaseLogic):
         table = region_table(rows, result.report)
         name = _("{name} by region").format(name=result.gloredi.GetName())
         return Study(addTable(name, table, result.input), {"rows": rows, "table": table})
+
+
+def _placeIn(volumeNode: Any, point: Any) -> list[float] | None:
+    """A markup's last point, or RAS in the world, in the volume's own LPS."""
+    volumeOf(volumeNode)  # refuses what is no volume
+    if isinstance(point, slicer.vtkMRMLMarkupsNode):
+        placed = [
+            n
+            for n in range(point.GetNumberOfControlPoints())
+            if point.GetNthControlPointPositionStatus(n) == point.PositionDefined
+        ]
+        point = point.GetNthControlPointPositionWorld(placed[-1]) if placed else None
+    if point is None or len(point) != 3:
+        return None
+    return fromWorld(volumeNode, tuple(point)).tolist()
+
+
+def _chosenSegment(
+    node: Any, volumeNode: Any, label: int | str | None, place: list[float] | None
+) -> Volume:
+    """As a mask."""
+    found = []
+    for labels, names in labelVolumes(node, volumeNode):
+        values = [int(value) for value in np.unique(labels.voxels) if value > 0]
+        atPlace = None if place is None else labels_at(labels, np.array([place]))[0]
+        for value in values:
+            if label is None or label in (value, names.get(value)):
+                found.append((labels, value, value == atPlace))
+    if len(found) > 1:
+        found = [one for one in found if one[2]]
+    if len(found) != 1:
+        message = _("Place the point inside exactly one segment of {name}.")
+        if label is not None:
+            message = _("{name} has no single segment {label!r} with voxels in it.")
+        raise GloReDiError(message.format(name=node.GetName(), label=label))
+    labels, value, _isAtPlace = found[0]
+    return replace(labels, voxels=(labels.voxels == value).view(np.uint8))
