@@ -32,6 +32,8 @@ class Answer:
     comment: str = ""
     finished: bool = False
     """Whether the reader has moved on from it."""
+    place: int = 0
+    """In the reader's order, from 1."""
     seconds: float = 0.0
     time: str = ""
     """Of its last change, in UTC."""

@@ -112,5 +112,6 @@ class Session:
     def _save(self, **changes: Any) -> None:
         moment = time.monotonic()
         seconds = round(self.answer.seconds + moment - self._since, 2)
-        self._file.save(self.code, replace(self.answer, seconds=seconds, time=now(), **changes))
+        changes |= {"place": self.position + 1, "seconds": seconds, "time": now()}
+        self._file.save(self.code, replace(self.answer, **changes))
         self._since = moment
