@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from gloredi import __version__
-from gloredi.cli import regions, scans, shift, studies, training
+from gloredi.cli import reading, regions, scans, shift, studies, training
 from gloredi.errors import GloReDiError, using
 from gloredi.runtime.allocator import keep_freed_memory
 
@@ -24,7 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (scans, studies, regions, shift, training):
+    for group in (scans, studies, reading, regions, shift, training):
         group.add_commands(commands)
     return parser
 
