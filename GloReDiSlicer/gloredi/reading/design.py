@@ -10,6 +10,9 @@ from gloredi.windows import WINDOW
 
 SHARED_SETTINGS = [name for name in Settings.declared() if name not in ("model", "also")]
 """Those that hold for every condition which does not set them itself."""
+FIGURE, RECORD = "unblinded.png", "unblinded.json"
+RESULTS = ("answers.csv", "marks.csv", "statistics.csv", FIGURE, RECORD)
+"""The files that unblinding writes."""
 TITLE = Option("title", None, Text(), "a heading for the figure", "Heading", metavar="TEXT")
 
 

@@ -26,7 +26,7 @@ def draw(record: dict[str, Any], questions: Sequence[Question], heading: str | N
     measures, count = record["measures"], len(record["conditions"])
     columns = min(2, len(measures))
     rows = -(-len(measures) // columns)
-    style = {"text.parse_math": False, "text.usetex": False, "text.color": INK}
+    style: Any = {"text.parse_math": False, "text.usetex": False, "text.color": INK}
     style |= {f"{axis}tick.color": INK for axis in "xy"} | {"axes.edgecolor": "#585858"}
     with rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the letters
@@ -34,7 +34,7 @@ def draw(record: dict[str, Any], questions: Sequence[Question], heading: str | N
         figure = Figure(size, DPI, facecolor=PAPER, layout="constrained")
         grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
         readers = list(record["readers"])
-        marks = {}
+        marks: dict[str, Any] = {}
         for number, (axes, measure) in enumerate(zip(grid, measures, strict=False)):
             marks |= _plot(axes, measure, readers)
             if number < len(questions):
@@ -46,7 +46,7 @@ def draw(record: dict[str, Any], questions: Sequence[Question], heading: str | N
         grid[0].set_ylim(count - 0.4, -0.6)
         if 1 < len(marks) <= _NAMED_READERS:
             names = [_wrapped(name, 16, 1) for name in marks]
-            figure.legend(marks.values(), names, loc="outside right center", frameon=False)
+            figure.legend(marks.values(), names, loc="outside right upper", frameon=False)
         figure.suptitle(_wrapped(heading or "Blinded reading", round(8 * size[0]), 2), size=14)
         note = (
             f"{record['summary']} Bars are 95% intervals over patients, for these readers; small "

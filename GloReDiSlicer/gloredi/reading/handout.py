@@ -1,9 +1,8 @@
 """The folder that readers get: coded images, the questions, and a place for the answers."""
 
+import os
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
@@ -71,39 +70,31 @@ class Loading:
     """An image's voxels, which can be fetched a piece at a time while a reader is busy."""
 
     def __init__(self, handout: Handout, code: str) -> None:
-        self.code, self._image = code, handout.images[code]
-        self._path = image_file(handout.folder, code)
-        self._pieces = self._read()
-        self._is_whole = False
+        self.code, self._path = code, image_file(handout.folder, code)
+        self._voxels = np.empty(handout.images[code]["shape"], VOXEL)
+        self._bytes = self._voxels.reshape(-1).view(np.uint8)
+        self._wanted_crc, self._crc, self._done = handout.images[code]["crc32"], 0, 0
+        self.has_failed = False
 
-    @cached_property
-    def _voxels(self) -> np.ndarray:
-        return np.empty(self._image["shape"], VOXEL)
-
-    def _read(self) -> Iterator[bool]:
-        target, crc = self._voxels.reshape(-1).view(np.uint8), 0
+    def step(self, count: int = _PIECE_BYTES) -> bool:
+        """Fetch that many bytes. False once there is nothing left to fetch."""
+        piece = self._bytes[self._done : self._done + count].data
+        if self.has_failed or not len(piece):
+            return False
         try:
             with self._path.open("rb") as file:
-                file.seek(-len(target), 2)
-                for start in range(0, len(target), _PIECE_BYTES):
-                    piece = target[start : start + _PIECE_BYTES].data
-                    file.readinto(piece)
-                    crc = zlib.crc32(piece, crc)
-                    yield True
+                file.seek(self._done - len(self._bytes), os.SEEK_END)
+                file.readinto(piece)
         except OSError:
-            return
-        self._is_whole = crc == self._image["crc32"]
-
-    def step(self) -> bool:
-        """Fetch a piece. False once there is nothing left to fetch."""
-        return next(self._pieces, False)
+            self.has_failed = True
+        self._crc, self._done = zlib.crc32(piece, self._crc), self._done + len(piece)
+        self.has_failed |= self._done == len(self._bytes) and self._crc != self._wanted_crc
+        return True
 
     def voxels(self) -> np.ndarray:
         """Slices from feet to head, rows towards the back, columns towards the left."""
-        while self.step():
-            pass
-        if not self._is_whole:
-            self._pieces = self._read()  # the next call tries again
+        self.step(len(self._bytes))
+        if self.has_failed:
             raise GloReDiError(
                 f"{self._path} is missing, incomplete or changed. Check that its drive is "
                 "connected, or copy it again from the organiser."

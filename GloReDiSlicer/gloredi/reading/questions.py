@@ -29,7 +29,7 @@ class Question(NamedTuple):
         return self.labels[rating - self.lowest]
 
 
-USUAL_QUESTIONS = (
+USUAL_QUESTIONS: tuple[Question, ...] = (
     Question("Image quality", 1, ("Non-diagnostic", "Poor", "Acceptable", "Good", "Excellent")),
     Question("Diagnostic confidence", 1, ("None", "Low", "Moderate", "High", "Certain")),
 )

@@ -56,7 +56,9 @@ def agreement(ratings: np.ndarray, patients: Sequence[int]) -> Estimate | None:
     return Estimate(estimate, (low, high))
 
 
-def _kappas(one: np.ndarray, other: np.ndarray, whose: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _kappas(
+    one: np.ndarray, other: np.ndarray, whose: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """One for each row of the patients' weights: 1 - observed / expected squared difference."""
     both = np.isfinite(one + other)
     a, b = one[both], other[both]

@@ -9,16 +9,13 @@ from gloredi.io.folders import claimed, staged, write_json
 from gloredi.io.tables import write_csv
 from gloredi.reading.analysis import Read, analyse, complete, measures_of, reads_of
 from gloredi.reading.answers import Reader, answer_files, read_answers
-from gloredi.reading.design import TITLE
+from gloredi.reading.design import FIGURE, RECORD, RESULTS, TITLE
 from gloredi.reading.figure import draw
 from gloredi.reading.formats import heading
 from gloredi.reading.handout import MANIFEST
 from gloredi.reading.key import Key, position_lps, read_key
 from gloredi.reading.questions import Question
 from gloredi.report import NOTICE, Table
-
-FIGURE, RECORD = "unblinded.png", "unblinded.json"
-NAMES = ("answers.csv", "marks.csv", "statistics.csv", FIGURE, RECORD)
 
 
 def unblind_reading(
@@ -28,7 +25,7 @@ def unblind_reading(
     overwrite: bool = False,
     title: str | None = None,
 ) -> dict[str, Any]:
-    """Writes `NAMES` into `output`, and returns the record. The study's folder is only read.
+    """Writes `RESULTS` into `output`, and returns the record. The study's folder is only read.
 
     `study` is the readers' folder, or any folder into which their answers were collected.
     """
@@ -42,7 +39,7 @@ def unblind_reading(
     counted = complete(reads)
     measures = measures_of(content, questions, counted) if counted else []
     finished = {one.name: sum(a.finished for a in one.answers.values()) for one in readers}
-    record = heading("results", content["study"]) | {
+    record: dict[str, Any] = heading("results", content["study"]) | {
         "notice": NOTICE,
         "design": content["design"],
         "conditions": content["conditions"],
@@ -54,9 +51,9 @@ def unblind_reading(
     }
     record["table"] = _statistics(record["measures"])
     tables = _answers(content, questions, reads), _marks(content, reads), record["table"]
-    names = [name for name in NAMES if measures or name != FIGURE]
-    with claimed(output, NAMES, overwrite, [key]), staged(output, names, NAMES) as stage:
-        for name, table in zip(NAMES, tables, strict=False):
+    names = [name for name in RESULTS if measures or name != FIGURE]
+    with claimed(output, RESULTS, overwrite, [key]), staged(output, names, RESULTS) as stage:
+        for name, table in zip(RESULTS, tables, strict=False):
             write_csv(stage / name, table)
         if measures:
             (stage / FIGURE).write_bytes(draw(record, questions, title))
@@ -130,9 +127,9 @@ def _answers(key: Key, questions: Sequence[Question], reads: Sequence[Read]) -> 
 def _marks(key: Key, reads: Sequence[Read]) -> Table:
     table: Table = [[*_NAMING, "L (mm)", "P (mm)", "S (mm)", "On an inserted lesion"]]
     for read in reads:
-        for mark, is_hit in zip(read.answer.marks, read.on_lesion().any(1), strict=True):
+        for mark, hits in zip(read.answer.marks, read.on_lesion(), strict=True):
             point = position_lps(read.case["grid"], mark).round(1).tolist()
-            table.append([*_naming(key, read), *point, "yes" if is_hit else "no"])
+            table.append([*_naming(key, read), *point, "yes" if hits.any() else "no"])
     return table
 
 

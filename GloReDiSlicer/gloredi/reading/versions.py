@@ -39,7 +39,7 @@ class Scans:
         for settings, models in sharing.items():
             others = {number: model for number, model in models.items() if model != FBP}
             model, *also = others.values() or [FBP]
-            engine = Engine(replace(settings, model=model, also=also))
+            engine = Engine(replace(settings, model=model, also=tuple(also)))
             keys = [STUDENT, *(key for key in engine.methods if key not in (FBP, STUDENT))]
             self.engines.append(
                 (engine, dict.fromkeys(models, FBP) | dict(zip(others, keys, strict=False)))
@@ -78,9 +78,10 @@ class Versions:
 
     def _grid(self, shape: Sequence[int]) -> Grid:
         placed = self._volume.with_stack(np.broadcast_to(np.int8(0), shape), self._slices)
+        axes: Sequence[np.ndarray] = np.indices(placed.voxels.shape, sparse=True)
         k, j, i = (
             replace(placed, voxels=np.broadcast_to(along, placed.voxels.shape)).stack().hu[:, 0, 0]
-            for along in np.indices(placed.voxels.shape, sparse=True)
+            for along in axes
         )
         origins = placed.slice_origins()[k] + np.column_stack([i, j]) @ placed.affine[:3, :2].T
         return Grid(origins=origins.round(4).tolist(), steps=placed.stack_steps()[1:].tolist())
@@ -95,7 +96,7 @@ class Versions:
         stack = self._stack
         if (sphere := place_lesion(stack, design, rng)) is not None:
             self._stack = with_spheres(stack, [sphere], slice_thickness_mm(self._volume))
-            at = sphere.index - stack.wanted.start, sphere.row, sphere.column
+            at = sphere.number - stack.wanted.start, sphere.row, sphere.column
             centre = position_lps(self._grid(stack.core.hu.shape), at).round(3).tolist()
             self.lesions.append(
                 Lesion(centre_lps=centre, diameter_mm=design.diameter, contrast_hu=design.contrast)

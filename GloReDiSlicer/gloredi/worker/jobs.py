@@ -50,5 +50,17 @@ def train(folder: str, output: str, recipe: Json, progress: Progress, **options:
     )
 
 
-_JOBS: list[Callable[..., Any]] = [process, study, batch, train]
+def blind(progress: Progress, **arguments: Any) -> Json:
+    from gloredi.reading.preparation import prepare_reading
+
+    return prepare_reading(progress=progress, **arguments)._asdict()
+
+
+def unblind(progress: Progress, **arguments: Any) -> Json:
+    from gloredi.reading.unblinding import unblind_reading
+
+    return unblind_reading(**arguments)
+
+
+_JOBS: list[Callable[..., Any]] = [process, study, batch, train, blind, unblind]
 JOBS = {job.__name__: job for job in _JOBS}
