@@ -38,12 +38,13 @@ def _stand_in():
     import slicer
     import slicer.util
 
-    from host import scripted, widgets
+    from host import loose_view, scripted, widgets
     from host.application import Application
 
     slicer.i18n = module("slicer.i18n", tr=lambda text: text, translate=lambda _, text: text)
     module("ctk", ctkCollapsibleButton=widgets.CollapsibleButton)
     slicer.qMRMLNodeComboBox = widgets.NodeComboBox
+    slicer.qMRMLSliceWidget = loose_view.SliceWidget
     slicer.app = Application()
     slicer.dicomDatabase = SimpleNamespace(isOpen=False)
     slicer.util.mainWindow = lambda: slicer.app.mainWindow

@@ -47,6 +47,7 @@ class Application:
             logic.SetMRMLApplicationLogic(self.logic)
             self.logic.SetModuleLogic(name, logic)
             logic.SetMRMLScene(scene)
+        scene.AddNewNodeByClass("vtkMRMLCrosshairNode")
         self._layoutLogic = slicer.vtkMRMLLayoutLogic()
         self._layoutLogic.SetMRMLScene(scene)
         self.mainWindow = qt.QWidget()

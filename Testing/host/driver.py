@@ -58,12 +58,12 @@ class Driver:
     def loadVolume(self, path, properties=None):
         return slicer.util.loadVolume(str(path), properties or {})
 
-    def _sendKey(self, widget, key):
+    def sendKey(self, widget, key):
         for kind in (qt.QEvent.KeyPress, qt.QEvent.KeyRelease):
             qt.QApplication.sendEvent(widget, qt.QKeyEvent(kind, key, qt.Qt.NoModifier))
 
     def finishEditing(self, lineEdit):
-        self._sendKey(lineEdit, qt.Qt.Key_Return)
+        self.sendKey(lineEdit, qt.Qt.Key_Return)
 
     def pressKey(self, letter):
         window = slicer.util.mainWindow()
@@ -71,7 +71,7 @@ class Driver:
         self.waitUntil(lambda: window.property("isActiveWindow"), 10)
         if (focused := qt.QApplication.focusWidget()) is not None:
             focused.clearFocus()
-        self._sendKey(window, getattr(qt.Qt, f"Key_{letter.upper()}"))
+        self.sendKey(window, getattr(qt.Qt, f"Key_{letter.upper()}"))
 
     def pick(self, comboBox, row):
         """As with the mouse, which also counts if the row is the current one."""
@@ -86,7 +86,7 @@ class Driver:
         self.processEvents()
 
     def sliceLogic(self, view):
-        return slicer.app.layoutManager().sliceWidget(view).sliceLogic()
+        return slicer.app.applicationLogic().GetSliceLogicByLayoutName(view)
 
     def turnWheel(self, view, forward):
         if IS_DESKTOP:

@@ -67,6 +67,8 @@ class LayoutManager:
             return
         shown = list(self._layout_logic.GetViewNodes())
         for node in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            if node.GetParentLayoutNode():  # whoever made it gives it a widget
+                continue
             name = node.GetLayoutName()
             if name not in self._widgets:
                 logic = slicer.vtkMRMLSliceLogic()

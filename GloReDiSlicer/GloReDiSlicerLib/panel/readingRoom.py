@@ -14,6 +14,7 @@ from gloredi.reading.handout import Loading
 from gloredi.reading.session import Session
 from gloredi.windows import PRESETS, window_of
 from GloReDiSlicerLib import desktop
+from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.keys import shortcut
 from GloReDiSlicerLib.panel.readingSidebar import Sidebar
 from GloReDiSlicerLib.scene.observers import Observers
@@ -62,11 +63,17 @@ class ReadingRoom:
                 "leave": self._close,
             },
         )
-        self._slices = qt.QScrollBar(qt.Qt.Vertical)
-        self._slices.setObjectName("readingSlices")
-        self._slices.valueChanged.connect(lambda *_args: self._scrolled())
+        self._slices = controls.named(qt.QSlider(qt.Qt.Vertical), "readingSlices", _("The slice"))
+        self._slices.setFocusPolicy(qt.Qt.NoFocus)
+        self._slices.setPageStep(1)
+        self._slices.valueChanged.connect(
+            lambda *_args: self.view.goTo(self._slices.property("value"))
+        )
         self.widget = _Window()
         self.widget.onClose = self._mayClose
+        self.widget.setObjectName("readingRoom")
+        self.widget.setStyleSheet("#readingRoom { background: black; }")
+        self.widget.setAttribute(qt.Qt.WA_StyledBackground)
         self.widget.setWindowTitle(_("Blinded reading"))
         row = qt.QHBoxLayout(self.widget)
         row.setContentsMargins(0, 0, 0, 0)
@@ -156,12 +163,9 @@ class ReadingRoom:
         count, index = self.view.sliceCount, self.view.index
         self._slices.blockSignals(True)
         self._slices.setRange(0, count - 1 if self._shown else 0)
-        self._slices.setValue(count - 1 - index)  # the head is at the top
+        self._slices.setValue(index)
         self._slices.blockSignals(False)
         self._side.showPlace(index, count if self._shown else 0, self.view.window)
-
-    def _scrolled(self) -> None:
-        self.view.goTo(self.view.sliceCount - 1 - self._slices.property("value"))
 
     def _needImage(self) -> None:
         if self._shown is None:

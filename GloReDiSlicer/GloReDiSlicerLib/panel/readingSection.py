@@ -53,6 +53,7 @@ class ReadingSection:
         self._name = controls.named(
             qt.QLineEdit(), "readingName", _("Give the same name to go on where you stopped.")
         )
+        self._name.setPlaceholderText(_("Your name"))
         start = controls.button(
             "readingStart",
             _("Start reading"),
@@ -60,7 +61,7 @@ class ReadingSection:
             lambda: self._feedback.attempt(self._start),
         )
         form.addRow(_("Study:"), self._study.widget)
-        form.addRow(_("Your name:"), self._name)
+        form.addRow(_("Reader:"), self._name)
         form.addRow(start)
         self._feedback.addTo(form)
         self._parts = _Preparing(context, self._study), _Unblinding(context, self._study)

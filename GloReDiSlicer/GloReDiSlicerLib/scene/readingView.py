@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import slicer
+import vtk
 from slicer.i18n import tr as _
 
 from gloredi.reading.answers import Mark
@@ -22,8 +23,10 @@ RING_MM = 24
 
 def sceneHoldsData() -> bool:
     """Any of it could name a patient or a method, or be drawn over a coded image."""
-    nodes = slicer.util.getNodesByClass("vtkMRMLStorableNode")
-    return any(not node.GetHideFromEditors() and node.GetSaveWithScene() for node in nodes)
+    return any(
+        node.GetSaveWithScene() and not (node.GetHideFromEditors() or node.IsA("vtkMRMLCameraNode"))
+        for node in slicer.util.getNodesByClass("vtkMRMLStorableNode")
+    )
 
 
 class ReadingView:
@@ -50,32 +53,38 @@ class ReadingView:
         self._image = self._nodes.node("image", "vtkMRMLScalarVolumeNode")
         self._image.SetName(_("Blinded image"))
         fillNode(self._image, Volume(np.zeros((1, 2, 2), np.int16), np.eye(4)), None)
-        self._marks = self._nodes.node("marks", "vtkMRMLMarkupsFiducialNode")
+        self._marks = self._nodes.node("marks", "vtkMRMLModelNode")
         self._styleMarks()
         self._loose = LooseView(self._view, onDoubleClick)
         self.widget = self._loose.widget
+        self._size = self._view.GetDimensions()
+        self._observers.add(self._view, "ModifiedEvent", self._onView)
         for node in (self._view, self._image.GetDisplayNode()):
             self._observers.add(node, "ModifiedEvent", onChange)
 
     def _styleMarks(self) -> None:
-        """Rings, which leave the finding itself in sight."""
         self._marks.SetName(_("Marks"))
-        self._marks.SetLocked(True)
         self._marks.CreateDefaultDisplayNodes()
         display = self._marks.GetDisplayNode()
         display.SetSaveWithScene(False)
-        display.SetViewNodeIDs([self._view.GetID()])
-        display.SetGlyphType(display.Circle2D)
-        display.SetUseGlyphScale(False)
-        display.SetGlyphSize(RING_MM)
-        display.SetSelectedColor(1, 0.85, 0.1)
-        display.SetPointLabelsVisibility(False)
+        display.AddViewNodeID(self._view.GetID())
+        display.SetVisibility2D(True)
+        display.SetSliceIntersectionThickness(2)
+        display.SetColor(1, 0.85, 0.1)
+
+    def _onView(self) -> None:
+        """A window gets its size some time after it is shown, and may be moved to a tall screen."""
+        if self._size != self._view.GetDimensions():
+            self._size = self._view.GetDimensions()
+            self.fit()
 
     def close(self) -> None:
         self._observers.clear()
-        model = self._loose.logic.GetSliceModelNode()
+        logic = self._loose.logic
+        slicersOwn = logic.GetSliceModelNode(), logic.GetSliceModelTransformNode()
         self._loose.close()
-        removeNode(model)
+        for node in slicersOwn:
+            removeNode(node)
         self._nodes.sweep()  # the first only ends their use
         self._nodes.sweep()
 
@@ -121,13 +130,23 @@ class ReadingView:
         return self._indices(xyz)
 
     def showMarks(self, marks: Sequence[Mark]) -> None:
-        self._marks.RemoveAllControlPoints()
-        for mark in marks:
-            self._marks.AddControlPoint(*self._world(mark))
+        """As rings, which leave the finding in sight: the cuts through tubes one slice long."""
+        tubes = vtk.vtkAppendPolyData()
+        tubes.AddInputData(vtk.vtkPolyData())
+        for index, row, column in marks:
+            axis, tube = vtk.vtkLineSource(), vtk.vtkTubeFilter()
+            axis.SetPoint1(*self._world((index - 0.49, row, column)))
+            axis.SetPoint2(*self._world((index + 0.49, row, column)))
+            tube.SetInputConnection(axis.GetOutputPort())
+            tube.SetRadius(RING_MM / 2)
+            tube.SetNumberOfSides(48)
+            tubes.AddInputConnection(tube.GetOutputPort())
+        tubes.Update()
+        self._marks.SetAndObservePolyData(tubes.GetOutput())
 
     def _indices(self, xyz: Sequence[float]) -> np.ndarray:
         ras = self._view.GetXYToRAS().MultiplyPoint([*xyz, 1])[:3]
         return volumeOf(self._image).indices(fromWorld(self._image, ras))
 
-    def _world(self, mark: Mark) -> np.ndarray:
+    def _world(self, mark: Sequence[float]) -> np.ndarray:
         return toWorld(self._image, volumeOf(self._image).affine[:3] @ [*mark[::-1], 1])

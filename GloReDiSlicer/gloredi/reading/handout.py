@@ -30,6 +30,17 @@ def image_file(folder: Path, code: str) -> Path:
     return folder / IMAGES / f"{code}.nrrd"
 
 
+def check_unseen(path: Path, what: str) -> None:
+    """Refuses a place inside any study's folder."""
+    for folder in (path.resolve(), *path.resolve().parents):
+        if (folder / MANIFEST).is_file() and (folder / IMAGES).is_dir():
+            raise shown_to_readers(what, folder)
+
+
+def shown_to_readers(what: str, folder: Path) -> GloReDiError:
+    return GloReDiError(f"{what} would lie inside {folder}, which readers get. Choose elsewhere.")
+
+
 @dataclass(frozen=True)
 class Handout:
     folder: Path

@@ -16,7 +16,7 @@ from gloredi.reading import coding
 from gloredi.reading.conditions import Wanted, conditions_of
 from gloredi.reading.design import Design, split_options
 from gloredi.reading.formats import Json, chance, content_of, digest, heading, parsed
-from gloredi.reading.handout import CodedImage
+from gloredi.reading.handout import CodedImage, check_unseen, shown_to_readers
 from gloredi.reading.key import Key, KeyCase
 from gloredi.reading.questions import USUAL_QUESTIONS, read_questions
 from gloredi.runtime.files import atomic_file, flush_to_disk, writing
@@ -85,7 +85,8 @@ def _check_places(root: Path, output: Path, key: Path) -> None:
     if key.suffix.lower() != ".json":
         raise GloReDiError(f"The key's name must end in .json, and {key.name} does not.")
     if key.resolve().is_relative_to(output.resolve()):
-        raise GloReDiError(f"The key lies inside {output}, which readers get. Keep it elsewhere.")
+        raise shown_to_readers("The key", output)
+    check_unseen(key, "The key")
     if output.resolve().is_relative_to(root.resolve()):
         raise GloReDiError(f"The readers' folder lies among the cases in {root}. Choose another.")
     if output.is_dir() and any(not path.name.startswith(".") for path in output.iterdir()):

@@ -10,7 +10,7 @@ from gloredi.reading.formats import content_of
 
 MAX_QUESTIONS, MAX_LINE, MAX_BYTES = 12, 300, 100_000
 _ANSWER = re.compile(
-    r"(?:[-*•]\s*)?\(?(\d+)(?:$|\s*[.):=,;](?!\d)|\s*[-–—]\s|[-–—](?=[^\W\d])|\s)\s*(.*)"
+    r"(?:[-*•]\s+)?\(?([-+]?\d+)(?:$|\s*[):=,;]|\.(?!\d)|\s*[-–—]\s|[-–—](?=[^\W\d])|\s)\s*(.*)"
 )
 _SHAPE = 'Write each question on a line, and under it each answer on a line, as in "1 Poor".'
 
@@ -110,7 +110,7 @@ def _question(place: str, text: str, answers: dict[int, str]) -> Question:
         raise GloReDiError(
             f'{place}: "{text}" has fewer than two answers. {_SHAPE} Begin a title with #.'
         )
-    if ratings[-1] > 9 or ratings[-1] - ratings[0] != len(ratings) - 1:
+    if ratings[0] < 0 or ratings[-1] > 9 or ratings[-1] - ratings[0] != len(ratings) - 1:
         raise GloReDiError(
             f'{place}: the answers to "{text}" are numbered {", ".join(map(str, ratings))}. '
             "Each is a key, so number them without gaps, within 0 to 9."

@@ -12,7 +12,7 @@ from gloredi.reading.answers import Reader, answer_files, read_answers
 from gloredi.reading.design import FIGURE, RECORD, RESULTS, TITLE
 from gloredi.reading.figure import draw
 from gloredi.reading.formats import heading
-from gloredi.reading.handout import MANIFEST
+from gloredi.reading.handout import check_unseen
 from gloredi.reading.key import Key, position_lps, read_key
 from gloredi.reading.questions import Question
 from gloredi.report import NOTICE, Table
@@ -31,9 +31,7 @@ def unblind_reading(
     """
     study, output, key = (Path(one).expanduser().absolute() for one in (study, output, key))
     content, title = read_key(key), TITLE.check(title)
-    for folder in (output.resolve(), *output.resolve().parents):
-        if (folder / MANIFEST).exists():
-            raise GloReDiError(f"Readers get {folder}, and would see the results. Choose another.")
+    check_unseen(output, "The results")
     readers, foreign = _readers(study, content, key)
     questions, reads = readers[0].questions, reads_of(content, readers)
     counted = complete(reads)
