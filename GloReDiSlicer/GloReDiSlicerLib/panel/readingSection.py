@@ -47,7 +47,10 @@ class ReadingSection:
     def __init__(self, context: Context) -> None:
         self._context, self._feedback = context, Feedback("reading")
         self.room: ReadingRoom | None = None
-        self.widget, form = _part(_("Blinded reading"), "readingSection")
+        self.widget = controls.named(desktop.section(_("Blinded reading")), "readingSection", "")
+        rows = qt.QWidget()
+        form = controls.form(rows)
+        form.setContentsMargins(0, 0, 0, 0)
         self._study = controls.PathEdit("readingStudy", _("The folder that readers get"), "folder")
         self._study.edit.setText(desktop.userSetting(_LAST_STUDY))
         self._name = controls.named(
@@ -65,8 +68,9 @@ class ReadingSection:
         form.addRow(start)
         self._feedback.addTo(form)
         self._parts = _Preparing(context, self._study), _Unblinding(context, self._study)
-        for part in self._parts:
-            form.addRow(part.widget)
+        column = qt.QVBoxLayout(self.widget)
+        for widget in (rows, *(part.widget for part in self._parts)):
+            column.addWidget(widget)
 
     def _start(self) -> None:
         if self.room is not None:

@@ -33,24 +33,24 @@ class Design(Options):
         0.0,
         Number(0, 1),
         "the share of the cases that get an inserted lesion, from 0 to 1",
-        title="Share with a lesion",
+        title="Lesion share",
         metavar="SHARE",
     )
     diameter: float = option(
-        10.0, Number(1, 100), "of each lesion, in mm", title="Diameter", metavar="MM"
+        10.0, Number(1, 100), "of each lesion, in mm", title="Diameter (mm)", metavar="MM"
     )
     contrast: float = option(
         -40.0,
         Number(-2000, 2000),
         "of each lesion, in HU; negative is darker",
-        title="Contrast",
+        title="Contrast (HU)",
         metavar="HU",
     )
     tissue: tuple[float, float] = option(
         (40.0, 200.0),
         Several(Number(-1000, 3000), count=2),
         "lesions go into even tissue within these HU",
-        title="Tissue",
+        title="Tissue (HU)",
         metavar=("LOW", "HIGH"),
     )
 
