@@ -141,6 +141,7 @@ class ReadingRoom:
     def _load(self) -> None:
         session, self._shown = self.session, None
         self.view.blank()
+        self._showPlace()
         self._side.comment.setText("" if session.is_over else session.answer.comment)
         if session.is_over:
             return

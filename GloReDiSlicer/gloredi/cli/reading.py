@@ -66,7 +66,6 @@ def unblind(given: Namespace) -> None:
     record = unblind_reading(given.input, given.output, given.key, given.overwrite, given.title)
     print_skipped(record["left_out"])
     if record["measures"]:
-        titles, *rows = record["table"]
-        print_table([[title.split()[-1] for title in titles], *rows])
+        print_table(record["table"])
         print(f"Differences are from: {record['measures'][0]['baseline']}. Intervals are 95%.")
     print(f"{record['summary']}\nWrote to {given.output}.")

@@ -9,7 +9,7 @@ from gloredi.pipeline.statistics import Estimate
 from gloredi.reading.answers import Answer, Reader
 from gloredi.reading.key import Key, KeyCase, position_lps
 from gloredi.reading.questions import Question
-from gloredi.reading.statistics import agreement, bounded_mean, share
+from gloredi.reading.statistics import agreement, bounded_mean, share, share_difference
 
 TOLERANCE_MM = 3.0
 """A mark this close to a lesion's surface has found it."""
@@ -119,12 +119,16 @@ def analyse(key: Key, measure: Measure, reads: Sequence[Read]) -> dict[str, Any]
     rows = []
     for number, condition in enumerate(conditions):
         own, gains = means[:, number].tolist(), (means[:, number] - means[:, base]).tolist()
-        estimate = share(own) if measure.kind == "share" else bounded_mean(own, *measure.limits)
+        if measure.kind == "share":
+            estimate, difference = share(own), share_difference(gains)
+        else:
+            estimate = bounded_mean(own, *measure.limits)
+            difference = bounded_mean(gains, -span, span)
         rows.append(
             {
                 "condition": condition["title"],
                 **estimate._asdict(),
-                "difference": None if number == base else _plain(bounded_mean(gains, -span, span)),
+                "difference": None if number == base else _plain(difference),
                 "agreement": agreed(values[:, :, [number]]),
                 "readers": {name: float(one[number]) for name, one in own_means.items()},
             }

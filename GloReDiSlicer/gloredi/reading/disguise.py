@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from gloredi.hounsfield import AIR_HU, MAX_HU
+from gloredi.hounsfield import AIR_HU
 from gloredi.reading.handout import VOXEL
 
 _USUAL_MAX_HU = 3071
@@ -22,7 +22,7 @@ class Disguise:
     def __init__(self, scan_hu: np.ndarray) -> None:
         """`scan_hu` is on the grid of the versions, and has no inserted lesion."""
         self._padding = [np.packbits(_padding(plane)) for plane in scan_hu]
-        self._highest = int(np.clip(scan_hu.max(), _USUAL_MAX_HU, MAX_HU))
+        self._highest = int(np.clip(scan_hu.max(), _USUAL_MAX_HU, np.iinfo(VOXEL).max))
         values = np.unique(np.rint(scan_hu[len(scan_hu) // 2]).astype(np.int64))
         values = values[(values > AIR_HU) & (values < _USUAL_MAX_HU)]
         step = int(np.gcd.reduce(np.diff(values))) if len(values) > 20 else 1

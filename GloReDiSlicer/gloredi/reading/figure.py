@@ -49,8 +49,9 @@ def draw(record: dict[str, Any], questions: Sequence[Question], heading: str | N
             figure.legend(marks.values(), names, loc="outside right upper", frameon=False)
         figure.suptitle(_wrapped(heading or "Blinded reading", round(8 * size[0]), 2), size=14)
         note = (
-            f"{record['summary']} Bars are 95% intervals over patients, for these readers; small "
-            f"marks are each reader's mean. Kappa has quadratic weights. {NOTICE}"
+            f"{record['summary']} Bars are 95% intervals over patients, for these readers; equal "
+            f"values give none. Small marks are each reader's mean. Kappa has quadratic "
+            f"weights. {NOTICE}"
         )
         figure.supxlabel(_wrapped(note, round(13 * size[0]), 5), color=_FAINT, size=9)
         file = BytesIO()

@@ -1,6 +1,7 @@
 """Joining the answers with the key: the tables, the figure and the record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +48,9 @@ def unblind_reading(
         "summary": _summary(content, finished, len(counted)),
         "left_out": [f"{path.name}: it belongs to another study." for path in foreign],
     }
-    record["table"] = _statistics(record["measures"])
-    tables = _answers(content, questions, reads), _marks(content, reads), record["table"]
+    record["table"] = _overview(record["measures"])
+    statistics = _statistics(record["measures"])
+    tables = _answers(content, questions, reads), _marks(content, reads), statistics
     names = [name for name in RESULTS if measures or name != FIGURE]
     with claimed(output, RESULTS, overwrite, [key]), staged(output, names, RESULTS) as stage:
         for name, table in zip(RESULTS, tables, strict=False):
@@ -131,20 +133,35 @@ def _marks(key: Key, reads: Sequence[Read]) -> Table:
     return table
 
 
-def _statistics(measures: Sequence[dict[str, Any]]) -> Table:
-    def cells(estimate: dict[str, Any] | None) -> list[Any]:
-        values = [estimate["mean"], *(estimate["interval"] or ())] if estimate else []
-        return [*(round(value, 3) for value in values), "", "", ""][:3]
+_FIGURES = ("Mean", "Difference", "Kappa")
 
-    titles = ["Measure", "Condition", "Patients"]
-    for name in ("Mean", "Difference", "Kappa"):
-        titles += [name, f"{name} from", f"{name} to"]
-    table: Table = [titles]
+
+def _lines(measures: Sequence[dict[str, Any]]) -> Iterator[tuple[list[Any], list[list[float]]]]:
+    """Each line's names, and for each of `_FIGURES` what there is of its value and interval."""
     for measure in measures:
-        title, patients = measure["title"], measure["patients"]
-        for one in measure["conditions"]:
-            figures = *cells(one), *cells(one["difference"]), *cells(one["agreement"])
-            table.append([title, one["condition"], patients, *figures])
-        if measure["agreement"]:
-            table.append([title, "All", patients, *[""] * 6, *cells(measure["agreement"])])
+        lines = [
+            (r["condition"], r, r["difference"], r["agreement"]) for r in measure["conditions"]
+        ]
+        lines += [("All", None, None, measure["agreement"])] * bool(measure["agreement"])
+        for condition, *estimates in lines:
+            figures = [[one["mean"], *(one["interval"] or ())] if one else [] for one in estimates]
+            yield [measure["title"], condition, measure["patients"]], figures
+
+
+def _statistics(measures: Sequence[dict[str, Any]]) -> Table:
+    titles = [name + end for name in _FIGURES for end in ("", " from", " to")]
+    table: Table = [["Measure", "Condition", "Patients", *titles]]
+    for names, figures in _lines(measures):
+        cells = [[*(round(x, 4) for x in figure), "", "", ""][:3] for figure in figures]
+        table.append([*names, *chain(*cells)])
     return table
+
+
+def _overview(measures: Sequence[dict[str, Any]]) -> Table:
+    """The statistics, narrow enough for a screen."""
+    layouts = {0: "", 1: "{:.2f}", 3: "{:.2f} ({:.2f} to {:.2f})"}
+    rows = [
+        [*names[:2], *(layouts[len(figure)].format(*figure) for figure in figures)]
+        for names, figures in _lines(measures)
+    ]
+    return [["Measure", "Condition", *_FIGURES], *rows]

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from gloredi.errors import GloReDiError
 from gloredi.hounsfield import check_values
 from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress, part_of
@@ -87,12 +86,9 @@ class Versions:
         return Grid(origins=origins.round(4).tolist(), steps=placed.stack_steps()[1:].tolist())
 
     def insert_lesion(self, design: Design, rng: np.random.Generator) -> None:
-        """`lesions` stays empty if the case has no place for one."""
-        if design.diameter < (least := 2 * max(self.spacing_mm[1:])):
-            raise GloReDiError(
-                f"Its pixels are too coarse for that lesion. Use {Design.mention('diameter')} to "
-                f"make it {least:.1f} mm or wider."
-            )
+        """`lesions` stays empty if the case has no place for one, or pixels too coarse."""
+        if design.diameter < 2 * max(self.spacing_mm[1:]):
+            return
         stack = self._stack
         if (sphere := place_lesion(stack, design, rng)) is not None:
             self._stack = with_spheres(stack, [sphere], slice_thickness_mm(self._volume))

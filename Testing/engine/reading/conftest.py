@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gloredi.reading import preparation
+from gloredi.reading import preparation, unfinished
 from support.reading import CONDITIONS, save_cases
 
 
@@ -12,7 +12,7 @@ def prepared_once(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reading")
     cases = save_cases(folder / "cases", 4)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(preparation, "new_secret", lambda: "for the tests")
+        patch.setattr(unfinished, "new_secret", lambda: "for the tests")
         preparation.prepare_reading(
             cases, folder / "study", folder / "key.json", CONDITIONS, lesions=0.5, diameter=16
         )

@@ -128,7 +128,7 @@ def test_the_command_leaves_out_a_bad_case_and_takes_own_questions(tmp_path, cli
         ("cases/new", "new.json", [], "among the cases"),
         ("new", "new.json", ["--conditions", "missing:36"], "no model 'missing'"),
         ("new", "new.json", ["--lesions", 1, "--diameter", 99], "No case has room.*--diameter"),
-        ("new", "new.json", ["--lesions", 1, "--diameter", 2], "too coarse.*--diameter"),
+        ("new", "new.json", ["--lesions", 1, "--diameter", 2], "span two pixels.*--diameter"),
     ],
 )
 def test_a_refused_preparation_changes_nothing(reading, tmp_path, refused, output, key, more, said):

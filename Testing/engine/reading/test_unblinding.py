@@ -16,7 +16,7 @@ from sklearn.metrics import cohen_kappa_score
 from gloredi.errors import GloReDiError
 from gloredi.reading.analysis import Measure, Read, analyse
 from gloredi.reading.answers import Answer
-from gloredi.reading.statistics import agreement, bounded_mean, share
+from gloredi.reading.statistics import agreement, bounded_mean, share, share_difference
 from gloredi.reading.unblinding import unblind_reading
 from support.reading import read_through, unblinded_codes
 
@@ -160,23 +160,45 @@ def test_a_share_has_the_exact_binomial_interval(count, part):
     assert share([1] * hits + [0] * (count - hits)).interval == pytest.approx(exact, abs=1e-9)
 
 
-def test_kappa_skips_what_a_reader_has_not_read_and_resamples_patients():
-    rng = np.random.default_rng(0)
-    truth = rng.integers(1, 6, (30, 1)) + rng.integers(-1, 2, (30, 3))
-    one, other = (np.clip(truth + rng.integers(-1, 2, truth.shape), 1, 5) for _ in range(2))
-    ratings, patients = np.array([one.ravel(), other.ravel()], float), np.repeat(range(30), 3)
-    found = agreement(ratings, patients)
+def two_readers(rng, patients):
+    """(2, 3 x patients). A patient's three images are alike, so they are not independent."""
+    truth = 3 + rng.normal(0, 0.7, (patients, 1)) + [-0.8, 0, 0.8]
+    return np.rint(truth + rng.normal(0, 0.6, (2, patients, 3))).clip(1, 5).reshape(2, -1)
 
-    def of(drawn, axis):  # the weighted kappa is the concordance coefficient
-        a, b = (x[drawn].reshape(*drawn.shape[:-1], -1) for x in (one, other))
-        covariance = (a * b).mean(-1) - a.mean(-1) * b.mean(-1)
-        return 2 * covariance / (a.var(-1) + b.var(-1) + (a.mean(-1) - b.mean(-1)) ** 2)
 
-    resampled = stats.bootstrap([np.arange(30)], of, method="percentile", random_state=rng)
-    assert found.mean == pytest.approx(kappa(one.ravel(), other.ravel()))
-    assert found.interval == pytest.approx(resampled.confidence_interval, abs=0.015)
+def test_kappa_skips_what_a_reader_has_not_read():
+    ratings = two_readers(np.random.default_rng(0), 30)
     ratings[0, :20] = ratings[1, 70:] = np.nan
-    assert agreement(ratings, patients).mean == pytest.approx(kappa(*ratings[:, 20:70].astype(int)))
+    found = agreement(ratings, np.repeat(range(30), 3))
+    assert found.mean == pytest.approx(kappa(*ratings[:, 20:70].astype(int)))
+
+
+@pytest.mark.parametrize("patients", [6, 20])
+def test_the_intervals_hold_the_truth_as_often_as_they_claim(patients):
+    rng, whose = np.random.default_rng(0), np.repeat(range(patients), 3)
+
+    def coverage(estimate, truth):
+        intervals = np.array([estimate().interval or (-1, 1) for _ in range(1000)])
+        return np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1]))
+
+    def found():
+        """By three readers, in two conditions. Some patients are harder than others."""
+        chances = np.outer(rng.uniform(0.6, 1, patients), [1, 0.75])
+        return rng.binomial(3, chances).T / 3
+
+    truth = kappa(*two_readers(rng, 30_000).astype(int))
+    assert 0.92 < coverage(lambda: agreement(two_readers(rng, patients), whose), truth) < 0.98
+    assert coverage(lambda: share(found()[0]), 0.8) > 0.94
+    assert coverage(lambda: share_difference(np.subtract(*found())), 0.2) > 0.94
+
+
+def test_a_difference_of_shares_has_the_interval_of_the_fourfold_table():
+    gained, lost, count = 7, 2, 25
+    up, down = (gained + 1) / (count + 2), (lost + 1) / (count + 2)
+    error = ((up + down - (up - down) ** 2) / (count + 2)) ** 0.5
+    found = share_difference([1] * gained + [-1] * lost + [0] * (count - gained - lost))
+    assert found.mean == 0.2
+    assert found.interval == pytest.approx(stats.norm.interval(0.95, up - down, error))
 
 
 def test_no_interval_or_kappa_is_claimed_without_variation():
