@@ -24,6 +24,8 @@ def choose_device(request: str) -> Device:
         device = _own_gpu()
         set_cuda_precision()
         return Device(device, f"CUDA ({torch.cuda.get_device_name(device)})")
+    if "out of memory" in problem:  # another program may soon let go of it
+        cuda_problem.cache_clear()
     if request == "cuda":
         raise GloReDiError(f"CUDA cannot be used: {problem}. Choose the device auto or cpu.")
     return Device(torch.device("cpu"), f"CPU ({problem})")

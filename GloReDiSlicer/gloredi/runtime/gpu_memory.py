@@ -2,16 +2,12 @@
 
 import gc
 import re
-from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 import torch
 
-from gloredi.errors import GloReDiError
 from gloredi.runtime.device import Device
 
-T = TypeVar("T")
 CPU_INSTEAD = Device(torch.device("cpu"), "CPU (the GPU ran out of memory)")
 
 # Only torch's own allocator raises OutOfMemoryError. NVIDIA's libraries allocate beside it, and
@@ -53,13 +49,3 @@ def release() -> None:
         with suppress(RuntimeError):  # a card too full to answer
             torch.backends.cuda.cufft_plan_cache.clear()
             torch.cuda.empty_cache()
-
-
-def on_gpu_or_cpu(work: Callable[[Device], T], device: Device, may_leave: bool, refusal: str) -> T:
-    """`work` on `device`. If that runs out of memory, again on the CPU, or else the `refusal`."""
-    with Shortage():
-        return work(device)
-    release()
-    if not may_leave:
-        raise GloReDiError(refusal)
-    return work(CPU_INSTEAD)
