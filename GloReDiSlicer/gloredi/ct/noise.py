@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gloredi.runtime.arrays import to_tensor
+
 _EXPANSION_FROM = 20
 """Mean count from which the Poisson quantile's asymptotic expansion is used."""
 
@@ -25,7 +27,7 @@ def add_noise(
 
     def normal() -> Tensor:
         deviates = [one.standard_normal(line_integrals.shape[1:], np.float32) for one in generators]
-        return torch.from_numpy(np.stack(deviates)).to(line_integrals.device)
+        return to_tensor(np.stack(deviates)).to(line_integrals.device)
 
     counts = poisson_quantile(photons * torch.exp(-line_integrals), normal())
     if electronic_noise:

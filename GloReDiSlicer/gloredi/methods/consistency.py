@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gloredi.ct.fbp import convolve_views, ramp
 from gloredi.ct.scan import Scan
+from gloredi.runtime.arrays import to_tensor
 
 KNOTS = 7
 STEP_CONTROLS = KNOTS + 1
@@ -49,7 +50,9 @@ class Consistency:
         limits = min(1, 2 - (geometry.size / geometry.source) ** 2) / (gaps * geometry.size)
         # With many views, a step that moved an error elsewhere would overshoot.
         self._doubt_gain = 2 / (1 + (float(limits.mean()) / _DENSE_LIMIT) ** 2)
-        limit = limits[0] if np.allclose(gaps, gaps[0]) else frequency.new_tensor(limits)[:, None]
+        limit = (
+            limits[0] if np.allclose(gaps, gaps[0]) else to_tensor(limits).to(frequency)[:, None]
+        )
         saturated = frequency * limit / (frequency.square() + limit**2).sqrt()
         self._response = saturated / (1 + (self.noise * frequency / _NOISE_KNEE).square())
         # The square root spaces the knots more closely at low frequencies, where most power lies.

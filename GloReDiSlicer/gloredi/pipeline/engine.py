@@ -36,8 +36,10 @@ from gloredi.report import (
     method_names,
     method_titles,
 )
+from gloredi.runtime.arrays import to_array
 from gloredi.runtime.chunks import Chunking, plan_chunks
 from gloredi.runtime.device import Device, choose_device
+from gloredi.runtime.gpu_memory import CPU_INSTEAD, Shortage, release
 from gloredi.runtime.precision import convolution_dtype
 from gloredi.runtime.waves import Linked, in_waves
 from gloredi.settings import DEVICE, Settings
@@ -61,7 +63,10 @@ class Engine:
         self.settings = settings
         self.simulator = choose_simulator(settings.simulator, settings.geometry)
         self.titles = method_titles(settings)
-        self._use(choose_device(settings.device))
+        with Shortage() as shortage:
+            self._use(choose_device(settings.device))
+        if shortage.happened:
+            self._leave_gpu()
 
     def _use(self, device: Device) -> None:
         self.device = device
@@ -134,7 +139,7 @@ class Engine:
         """The reference and each method's image of a few slices, unrounded, and no figures."""
 
         def fetch(_: slice, images: Images) -> dict[str, np.ndarray]:
-            return {key: image.cpu().numpy() for key, image in images.items()}
+            return {key: to_array(image) for key, image in images.items()}
 
         parts = list(self.run(self.source(stack), fetch, progress))
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
@@ -155,7 +160,7 @@ class Engine:
 
         report()
         while done < len(wanted):
-            try:
+            with Shortage():
                 chunks = self._chunks(source, wanted[done:], chunking, finish, report)
                 with closing(chunks):
                     for count, result in chunks:
@@ -163,13 +168,11 @@ class Engine:
                         yield result
                         report()
                 break
-            except torch.cuda.OutOfMemoryError:
-                pass  # handled below, once the traceback no longer holds the tensors
             chunking = chunking._replace(slices=chunking.slices // 2)
             if chunking.slices == 0:
                 self._leave_gpu()
                 chunking = self._chunking(source)
-            torch.cuda.empty_cache()
+            release()
         torch.cuda.empty_cache()
 
     @property
@@ -236,4 +239,4 @@ class Engine:
             raise GloReDiError(
                 f"The GPU has too little free memory for one slice. Use {DEVICE.mention('cpu')}."
             )
-        self._use(Device(torch.device("cpu"), "CPU (the GPU ran out of memory)"))
+        self._use(CPU_INSTEAD)

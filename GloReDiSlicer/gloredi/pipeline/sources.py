@@ -13,6 +13,7 @@ from gloredi.ct.scanner import Scanner
 from gloredi.ct.simulator import Simulator
 from gloredi.ct.units import to_density
 from gloredi.hounsfield import AIR_HU
+from gloredi.runtime.arrays import to_tensor
 from gloredi.settings import Settings
 from gloredi.volume import Stack
 
@@ -47,7 +48,7 @@ class SimulatedSource:
         return self._record(part, device)[0]
 
     def _record(self, part: slice, device: torch.device) -> tuple[Tensor, Tensor]:
-        hu = torch.from_numpy(np.array(self._stack.hu[part], np.float32, order="C"))
+        hu = to_tensor(np.array(self._stack.hu[part], np.float32, order="C"))
         reference = resize(hu.to(device).clamp_(min=AIR_HU), *self.frame.shape)
         density, numbers = self.frame.enter(to_density(reference)), self._stack.numbers[part]
         return self.scanner.line_integrals(density, numbers, self._simulator), reference

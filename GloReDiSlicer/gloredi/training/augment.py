@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
 from gloredi.ct.resample import resize
+from gloredi.runtime.arrays import to_array
 from gloredi.training.shapes import ellipse
 
 
@@ -47,7 +48,7 @@ def with_inserts(slab: Tensor, whole: float, gap: float, rng: np.random.Generato
 
     `whole` is the width of the whole slice and `gap` the distance between slices, in pixels.
     """
-    tissue = ((slab - 1.03).abs() < 0.15).nonzero().cpu().numpy()
+    tissue = to_array(((slab - 1.03).abs() < 0.15).nonzero())
     if not len(tissue):
         return slab
     for _ in range(rng.integers(6 + len(slab) ** 2 // 2 + 1)):

@@ -14,12 +14,13 @@ from gloredi.methods.catalogue import ARCHITECTURES, Trainable
 from gloredi.methods.model import Model, load_model
 from gloredi.methods.tensor_file import read_tensors, write_tensors
 from gloredi.progress import Progress, silent
-from gloredi.runtime.device import choose_device
+from gloredi.runtime.device import Device
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
 from gloredi.settings import GEOMETRIES, Settings
 from gloredi.training.batches import Batches
 from gloredi.training.distillation import Distiller
 from gloredi.training.recipe import Recipe
+from gloredi.training.recovery import recovering
 from gloredi.training.slice_cache import SliceCache
 from gloredi.training.validation import Validation
 
@@ -52,6 +53,7 @@ class History:
     """The group for which the last weights were not kept, though they were better on average."""
     validated_share: float = 0
     validation_seconds: float = 0
+    device: str = ""
 
     @property
     def best_psnr_db(self) -> float | None:
@@ -76,15 +78,19 @@ def train(
 
     Unless it may `validate`, the held-out patients stay unseen, and the last weights are kept.
     """
-    device = choose_device(recipe.device).torch
-    with process_group(device):
-        run = _Run(cache, output, recipe, device, resume, validate)
-        try:
-            run.finish(progress)
-        except Cancelled:
-            run.save_checkpoint()
-            raise
-    return run.history
+
+    def attempt(device: Device, resume: bool, progress: Progress) -> History:
+        with process_group(device.torch):
+            run = _Run(cache, output, recipe, device.torch, resume, validate)
+            run.history.device = device.description
+            try:
+                run.finish(progress)
+            except Cancelled:
+                run.save_checkpoint()
+                raise
+        return run.history
+
+    return recovering(attempt, recipe.device, resume, progress)
 
 
 def starting_model(recipe: Recipe) -> Model:

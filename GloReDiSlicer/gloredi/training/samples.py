@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gloredi.ct.units import to_density
 from gloredi.methods.neighbours import FAR_MM
+from gloredi.runtime.arrays import to_tensor
 from gloredi.training.augment import augmented, with_inserts
 from gloredi.training.quiet_scans import HEAD_FIELD_MM, made_up_head, quietened
 from gloredi.training.slice_cache import SliceCache
@@ -36,7 +37,7 @@ class Samples:
     def draw(self, size: int, share: float, rng: np.random.Generator) -> Sample:
         """On `size` pixels, which stand for `share` of a whole slice's."""
         hu, pixel_mm, gap_mm = self._slab(rng.choice(self._numbers, p=self._chances), rng)
-        slab, kind = to_density(torch.from_numpy(hu).to(self._device)), rng.random()
+        slab, kind = to_density(to_tensor(hu).to(self._device)), rng.random()
         if kind < _HEAD_SHARE:
             slab, pixel_mm = made_up_head(slab, gap_mm, rng), HEAD_FIELD_MM / slab.shape[-1]
         elif kind < _HEAD_SHARE + _QUIET_SHARE:

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gloredi.runtime.arrays import to_tensor
+
 
 def depth_inside(like: Tensor, centre: np.ndarray, radii: np.ndarray) -> Tensor:
     """About how many pixels each pixel of a square slice lies inside an ellipse."""
@@ -39,5 +41,5 @@ def texture(like: Tensor, sigma: float, drift: float, rng: np.random.Generator) 
         turns = drift * np.arange(len(like), dtype=np.float32)[:, None, None]
         first, second = rng.standard_normal((2, *like.shape[1:]), np.float32)
         white = np.cos(turns) * first + np.sin(turns) * second
-    smooth = blurred(torch.from_numpy(white).to(like), sigma)
+    smooth = blurred(to_tensor(white).to(like), sigma)
     return smooth / smooth.std()

@@ -16,6 +16,7 @@ from gloredi.ct.scanner import Scanner
 from gloredi.ct.units import to_density, to_hu
 from gloredi.methods.model import Model
 from gloredi.pipeline.metrics import psnr, windowed
+from gloredi.runtime.arrays import to_tensor
 from gloredi.settings import USUAL_VIEWS, Acquisition
 from gloredi.training.batches import SLAB_SLICES
 from gloredi.training.recipe import Recipe
@@ -79,7 +80,7 @@ class Validation:
     def _scan(self, acquisition: Acquisition, size: int, numbers: list[int]) -> tuple[Scan, Tensor]:
         """Made anew each time, so that no matrices are held between validations."""
         slices, projectors = [self._cache[number] for number in numbers], ProjectorCache()
-        images = [to_density(torch.from_numpy(one.hu).float())[None] for one in slices]
+        images = [to_density(to_tensor(one.hu).float())[None] for one in slices]
         target = torch.cat([resize(image, size, size) for image in images]).to(self._device)
         scans = []
         for at, one in enumerate(slices):

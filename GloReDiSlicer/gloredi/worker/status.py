@@ -12,7 +12,7 @@ from gloredi.errors import GloReDiError
 from gloredi.methods.catalogue import methods
 
 REQUIREMENTS = {
-    "numpy": "numpy",
+    "numpy": "numpy>=1.25",
     "torch": "torch>=2.2",
     "safetensors": "safetensors>=0.4",
     "matplotlib": "matplotlib>=3.6",
