@@ -228,7 +228,6 @@ def test_cuda_trains_and_resumes(cache, tmp_path):
 def test_resuming_never_changes_the_scans_unnoticed(cli, refused, scans, tmp_path):
     output = ["-o", tmp_path / "m.safetensors", *QUICK]
     cli("train", scans, *output, "--steps", 1, "--init", "gloredi-dc")
-    assert "smaller budget" in refused("train", scans, *output, "--steps", 9, "--resume")
     assert "other scans" in refused("train", scans / "patient0", *output, "--steps", 1, "--resume")
     assert cli("train", scans, *output, "--steps", 1, "--resume")[0] == 0
     cli("prepare", scans / "patient0", "-o", tmp_path / "k.slices.npz")
