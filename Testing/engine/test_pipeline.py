@@ -110,7 +110,7 @@ def test_neither_chunks_nor_a_slice_range_change_a_slice(monkeypatch):
     part = run(volume, photons=1e4, slices=(3, 3))
     assert part.report["per_slice"]["slice"] == [3]
     assert np.abs(part.fbp.voxels - whole.fbp.voxels[3]).max() <= 1
-    monkeypatch.setattr(chunks, "_CPU_CHUNK_PIXELS", 1)
+    monkeypatch.setattr(chunks, "_LARGEST_CPU_CHUNK_PIXELS", 1)
     assert gap(run(volume, photons=1e4).gloredi, whole.gloredi) <= 4
     assert gap(run(volume, photons=1e4, seed=1).fbp, whole.fbp) > 20
 
@@ -138,7 +138,7 @@ def test_softer_kernels_lower_the_noise_and_leave_the_student_alone():
 
 
 def test_progress_can_cancel(monkeypatch):
-    monkeypatch.setattr(chunks, "_CPU_CHUNK_PIXELS", 1)
+    monkeypatch.setattr(chunks, "_LARGEST_CPU_CHUNK_PIXELS", 1)
     seen = []
 
     def progress(done, total, label):

@@ -33,7 +33,7 @@ def chunks(monkeypatch):
         return reconstruct(self, source, part, gaps)
 
     monkeypatch.setattr(engine.Engine, "_reconstruct", recorded)
-    monkeypatch.setattr(planning, "_CPU_CHUNK_PIXELS", 1)
+    monkeypatch.setattr(planning, "_LARGEST_CPU_CHUNK_PIXELS", 1)
     return threads
 
 

@@ -22,8 +22,11 @@ from GloReDiSlicerLib.panel.statusSection import StatusSection
 from GloReDiSlicerLib.panel.studyWindow import StudyWindow
 from GloReDiSlicerLib.panel.viewHeaders import ViewHeaders
 from GloReDiSlicerLib.scene.observers import Observers
-from GloReDiSlicerLib.scene.parameters import IMAGE_OPTIONS
+from GloReDiSlicerLib.scene.parameters import PANEL_OPTIONS
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
+
+_SCAN_SETTINGS = {name for name, one in PANEL_OPTIONS.items() if one.decides_result} - {"slices"}
+"""Changing one of these opens the comparison, if the preview is on."""
 
 
 class Panel:
@@ -40,9 +43,8 @@ class Panel:
         self._keys = Keys(views, self.headers.underPointer)
 
         context = Context(logic, self._form, self.runner, self.studyWindow)
-        self._scan = ScanSection(context, self._showResult, self._offerComparison)
         self._sections: list[Any] = [
-            self._scan,
+            ScanSection(context, self._showResult, self._offerComparison),
             ComparisonSection(context),
             SettingsSection(context, self._status.refresh),
             *(section(context) for section in FURTHER_SECTIONS),
@@ -110,15 +112,14 @@ class Panel:
 
     def _onStatus(self) -> None:
         self.preview.obstacle = self._status.obstacle
-        self._scan.offerMethods(self._status.methods)
         self._logic.views.refreshSoon()
 
     def _onEdit(self, name: str) -> None:
         if name == "input":
-            self._logic.parameters.forgetInputOptions()
+            self._logic.parameters["slices"] = None
         if name in ("device", "simulator", "geometry"):
             self._status.refresh()
-        if name in IMAGE_OPTIONS or name == "preview":
+        if name in _SCAN_SETTINGS or name == "preview":
             self._offerComparison()
 
     def _offerComparison(self) -> None:

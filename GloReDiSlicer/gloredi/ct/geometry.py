@@ -114,7 +114,7 @@ class Geometry:
     def symmetries(self) -> list[Symmetry]:
         """Those of the eight turns and mirrors that these angles allow. The identity is first."""
         candidates = product(range(4), (False,) if self.offset else (False, True))
-        found = [one for move in candidates if (one := self._symmetry(*move))]
+        found = [one for move in candidates if (one := self.move(*move, onto=self))]
         moves = {one[:2] for one in found}
         # Angles at the edge of the tolerance could admit two moves, and not their combination.
         is_group = all(
@@ -122,11 +122,12 @@ class Geometry:
         )
         return found if is_group else found[:1]
 
-    def _symmetry(self, quarters: int, mirrored: bool) -> Symmetry | None:
+    def move(self, quarters: int, mirrored: bool, onto: "Geometry") -> Symmetry | None:
+        """How these turns and mirror take its views to those of `onto`, if they do."""
         # Opposite parallel views hold the same rays, but only on a centred detector.
         period = 2 * math.pi if self.offset else self.period
-        angles = np.array(self.angles_rad)
-        moved = (-angles if mirrored else angles) + quarters * math.pi / 2
+        angles = np.array(onto.angles_rad)
+        moved = np.array(self.angles_rad) * (-1 if mirrored else 1) + quarters * math.pi / 2
         views = np.empty(self.views, np.int64)
         own, new = (((one + _SEAM_RAD) % period).argsort(kind="stable") for one in (angles, moved))
         views[new] = own

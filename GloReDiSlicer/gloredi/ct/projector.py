@@ -1,22 +1,23 @@
-"""Batched, differentiable projection and back-projection, in one form for the CPU and CUDA.
+"""Batched, differentiable projection and back-projection, in one form for the CPU and CUDA."""
 
-All slices share a geometry, so each operator is a sparse matrix times a block with the slices as
-columns. Up to eight turns and mirrors map the scan onto itself. The matrix therefore covers one
-wedge of the image, and the other wedges become further columns: it is up to eight times smaller,
-and even a single slice fills the vector unit.
-"""
-
-import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from gloredi.ct.footprints import Kernel, footprints
+from gloredi.ct.footprints import Kernel
 from gloredi.ct.geometry import Geometry
-from gloredi.ct.sparse import Allowance, Rows, SparseMatrix
+from gloredi.ct.operators import Operator, Wedge, ray_map
+from gloredi.ct.sparse import Allowance
+
+
+class _Mirror(NamedTuple):
+    """Flat indices from one geometry's rays to those of its mirror image, and back."""
+
+    there: Tensor
+    back: Tensor
 
 
 class Projector:
@@ -31,8 +32,9 @@ class Projector:
         self.geometry = geometry
         self.device = torch.device(device)
         self._allowance = allowance or Allowance()
-        self._operators: dict[Kernel, _Operator] = {}
+        self._operators: dict[Kernel, Operator] = {}
         self._relatives: dict[Geometry, Projector] = {}
+        self._mirrors: dict[Projector, _Mirror | None] = {}
 
     def project(self, images: Tensor, kernel: Kernel = Kernel.LINEAR) -> Tensor:
         """(slices, size, size) to line integrals in pixels, (slices, views, detectors)."""
@@ -92,13 +94,22 @@ class Projector:
                 # Rays along pixel boundaries go to one side only, which no mirror preserves.
                 on_boundaries = (self.geometry.centre - self.geometry.size / 2) % 1 == 0
                 ties = kernel is Kernel.EXACT and on_boundaries
-                wedge = _Wedge(self.geometry, self.device, copies=1) if ties else self._wedge
-                self._operators[kernel] = _Operator(wedge, kernel, self._allowance)
-        return _Product.apply(data, self._operators[kernel], transposed)
+                wedge = Wedge(self.geometry, self.device, copies=1) if ties else self._wedge
+                self._operators[kernel] = Operator(wedge, kernel, self._allowance)
+        return self._operators[kernel].apply(data, transposed)
+
+    def _mirror_onto(self, other: "Projector") -> _Mirror | None:
+        if other not in self._mirrors:
+            move, mirror = self.geometry.move(0, True, onto=other.geometry), None
+            if move is not None and not self.geometry.offset:
+                rays = ray_map(move, self.geometry.detectors, self.device)
+                mirror = _Mirror(rays.argsort().int(), rays)
+            self._mirrors[other] = mirror
+        return self._mirrors[other]
 
     @cached_property
-    def _wedge(self) -> "_Wedge":
-        return _Wedge(self.geometry, self.device)
+    def _wedge(self) -> Wedge:
+        return Wedge(self.geometry, self.device)
 
 
 class _TurningProjector(Projector):
@@ -110,6 +121,12 @@ class _TurningProjector(Projector):
         self._groups: dict[Projector, list[int]] = {}
         for index, projector in enumerate(projectors):
             self._groups.setdefault(projector, []).append(index)
+        # A slice whose views mirror another's uses that one's matrix, as further columns.
+        self._sharing: dict[Projector, list[tuple[int, _Mirror | None]]] = {}
+        for projector in sorted(self._groups, key=lambda one: one.geometry.angles_rad[0]):
+            found = ((other, projector._mirror_onto(other)) for other in self._sharing)
+            other, mirror = next((pair for pair in found if pair[1]), (projector, None))
+            self._sharing.setdefault(other, []).extend((i, mirror) for i in self._groups[projector])
 
     def related(self, geometry: Geometry) -> Projector:
         return self._projectors[0].related(geometry)
@@ -129,136 +146,18 @@ class _TurningProjector(Projector):
         return torch.stack([outputs[index] for index in range(len(slices))])
 
     def _apply(self, data: Tensor, kernel: Kernel, transposed: bool) -> Tensor:
-        return self.each(lambda projector, group: projector._apply(group, kernel, transposed), data)
+        if kernel is Kernel.EXACT:  # which no mirror preserves along the boundaries of pixels
+            return self.each(lambda own, group: own._apply(group, kernel, transposed), data)
+        inputs, outputs = data.unbind(), dict[int, Tensor]()
+        for projector, members in self._sharing.items():
+            group = [_mirrored(inputs[i], m.there if m else None, transposed) for i, m in members]
+            results = projector._apply(torch.stack(group), kernel, transposed).unbind()
+            for (index, mirror), result in zip(members, results, strict=True):
+                outputs[index] = _mirrored(result, mirror.back if mirror else None, not transposed)
+        return torch.stack([outputs[index] for index in range(len(data))])
 
 
-def _symmetry_maps(geometry: Geometry, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Where each of G symmetries sends pixels and rays: (size², G) and (views * detectors, G)."""
-    bins = torch.arange(geometry.detectors, device=device, dtype=torch.int32)
-    grid = torch.arange(geometry.size**2, device=device, dtype=torch.int32).view(geometry.size, -1)
-    pixels, rays = [], []
-    for quarters, mirrored, views, is_reversed in geometry.symmetries:
-        turned = grid.rot90(-quarters)
-        pixels.append((turned.flip(1) if mirrored else turned).flatten())
-        moved, reverse = bins.new_tensor([views.tolist(), is_reversed.tolist()])[..., None]
-        moved_bins = torch.where(reverse.bool(), bins.flip(0), bins)
-        rays.append((moved * geometry.detectors + moved_bins).flatten())
-    return torch.stack(pixels, 1), torch.stack(rays, 1)
-
-
-class _Order(NamedTuple):
-    """Flat indices that bring a batch into columns (copies), and columns back into a batch."""
-
-    pixel_copies: Tensor
-    ray_copies: Tensor
-    pixel_origins: Tensor
-    ray_origins: Tensor
-
-
-class _Wedge:
-    """One pixel from each set that the symmetries exchange, and the indices of all its copies."""
-
-    def __init__(self, geometry: Geometry, device: torch.device, copies: int = 8) -> None:
-        self.geometry = geometry
-        pixel_maps, ray_copies = (maps[:, :copies] for maps in _symmetry_maps(geometry, device))
-        pixel_copies = pixel_maps[pixel_maps[:, 0] == pixel_maps.amin(1)]
-        self.pixels = pixel_copies[:, 0].contiguous()
-        # A pixel on a mirror line is its own copy, and must still count once.
-        self.share = 1 / (pixel_copies == self.pixels[:, None]).sum(1)
-        self.order = lru_cache(maxsize=2)(partial(_order, pixel_copies, ray_copies))
-
-
-def _order(pixel_copies: Tensor, ray_copies: Tensor, count: int) -> _Order:
-    pixels, (rays, copies) = int(pixel_copies.max()) + 1, ray_copies.shape
-    slices = torch.arange(count, device=ray_copies.device, dtype=torch.int32)[:, None]
-
-    def origins(maps: Tensor, points: int) -> Tensor:
-        found = _inverse(maps.flatten(), points)
-        return found // maps.shape[1] * (count * copies) + found % maps.shape[1] + slices * copies
-
-    return _Order(
-        (pixel_copies[:, None] + slices * pixels).flatten(1),
-        (ray_copies[:, None] + slices * rays).flatten(1),
-        origins(pixel_copies, pixels),
-        torch.stack([origins(ray_copies[:, g, None], rays) + g for g in range(copies)]),
-    )
-
-
-class _Operator:
-    def __init__(self, wedge: _Wedge, kernel: Kernel, allowance: Allowance) -> None:
-        self._wedge, self._kernel, self._allowance = wedge, kernel, allowance
-        self._pairs_per_block = 2**17 if wedge.pixels.device.type == "cpu" else 2**21
-        self._matrices: dict[_RowBuilder, SparseMatrix] = {}
-
-    def forward(self, images: Tensor) -> Tensor:
-        geometry, order = self._wedge.geometry, self._wedge.order(len(images))
-        parts = self._matrix(_ray_rows, geometry.views, len(self._wedge.pixels)).times(
-            _gather(images, order.pixel_copies)
-        )
-        sums = _gather(parts, order.ray_origins).sum(0)
-        return sums.view(len(images), geometry.views, geometry.detectors)
-
-    def transposed(self, sinograms: Tensor) -> Tensor:
-        geometry, order = self._wedge.geometry, self._wedge.order(len(sinograms))
-        parts = self._matrix(_pixel_rows, len(self._wedge.pixels), geometry.views).times(
-            _gather(sinograms, order.ray_copies)
-        )
-        return _gather(parts, order.pixel_origins).view(len(sinograms), geometry.size, -1)
-
-    def _matrix(self, rows: "_RowBuilder", count: int, pairs: int) -> SparseMatrix:
-        """Of `count` views or pixels, each of which meets `pairs` of the other."""
-        with self._allowance.lock:
-            if rows not in self._matrices:
-                step = math.ceil(self._pairs_per_block / pairs)
-                build = partial(rows, self._wedge, self._kernel, step)
-                self._matrices[rows] = SparseMatrix(build, math.ceil(count / step), self._allowance)
-            return self._matrices[rows]
-
-
-_RowBuilder = Callable[[_Wedge, Kernel, int, int], Rows]
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, data: Tensor, operator: _Operator, transposed: bool) -> Tensor:
-        ctx.operator, ctx.transposed = operator, transposed
-        return operator.transposed(data) if transposed else operator.forward(data)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _Product.apply(gradients[0], ctx.operator, not ctx.transposed), None, None
-
-
-def _ray_rows(wedge: _Wedge, kernel: Kernel, step: int, block: int) -> Rows:
-    views = slice(block * step, (block + 1) * step)
-    rays, weights = footprints(wedge.geometry, kernel, wedge.pixels, views)
-    _, view_count, taps = rays.shape
-    weights = weights.mul_(wedge.share[:, None, None]).flatten()
-    entries = weights.nonzero()[:, 0]
-    sorted_rays, order = rays.flatten().index_select(0, entries).sort(stable=True)
-    entries = entries.int().index_select(0, order)
-    counts = sorted_rays.bincount(minlength=view_count * wedge.geometry.detectors)
-    pixels = entries.div(view_count * taps, rounding_mode="trunc")
-    return Rows.counted(pixels, weights.index_select(0, entries), counts)
-
-
-def _pixel_rows(wedge: _Wedge, kernel: Kernel, step: int, block: int) -> Rows:
-    pixels = wedge.pixels[block * step : (block + 1) * step]
-    rays, weights = footprints(wedge.geometry, kernel, pixels, slice(None))
-    if rays.shape[2] == 2:  # hardly any zeros, so removing them would cost more than it saves
-        return Rows.counted(
-            rays.flatten(), weights.flatten(), torch.full_like(pixels, rays[0].numel())
-        )
-    used = weights != 0
-    return Rows.counted(rays[used], weights[used], used.sum((1, 2)))
-
-
-def _inverse(indices: Tensor, count: int) -> Tensor:
-    """For each of 0..count-1, the first position in `indices` that holds it."""
-    positions = torch.arange(len(indices), device=indices.device, dtype=torch.int32)
-    first = positions.new_zeros(count)
-    return first.scatter_reduce_(0, indices.long(), positions, "amin", include_self=False)
-
-
-def _gather(data: Tensor, indices: Tensor) -> Tensor:
-    return data.flatten().index_select(0, indices.flatten()).view(indices.shape)
+def _mirrored(one: Tensor, rays: Tensor | None, is_sinogram: bool) -> Tensor:
+    if rays is None:
+        return one
+    return one.flatten().index_select(0, rays).view(one.shape) if is_sinogram else one.flip(1)

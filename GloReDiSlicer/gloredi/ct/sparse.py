@@ -9,15 +9,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-KEPT_BYTES = 512 * 2**20
-"""Rows past this much are computed again at every product: slower, but memory stays bounded."""
+KEPT_BYTES = 2560 * 2**20
+"""For one scan. Rows past this are computed again at every product: slower, but bounded."""
+_BLOCKS_PER_BAND = 32
+"""Blocks are built small to stay in cache, and used large to keep every core busy."""
 
 
 @dataclass
 class Allowance:
-    """The memory left for a group of matrices, which take it in the order of their first use."""
+    """The memory of a group of matrices, which take it in the order of their first use."""
 
-    bytes: int = 5 * KEPT_BYTES
+    bytes: int = KEPT_BYTES
     spent: int = 0
     lock: Lock = field(default_factory=Lock)
 
@@ -54,28 +56,38 @@ class Rows(NamedTuple):
 
 
 class SparseMatrix:
-    """The rows that `build` returns for 0, 1, ..., `blocks` - 1, one below the other."""
+    """The rows that `build` returns for 0, 1, ..., `blocks` - 1, one below the other.
 
-    def __init__(self, build: Callable[[int], Rows], blocks: int, allowance: Allowance) -> None:
-        self._build = build
-        self._kept: list[Rows] = []
-        pending: list[Rows] = []
-        entries = done = 0
-        while done < blocks and 8 * entries < min(KEPT_BYTES, allowance.bytes):
-            pending.append(build(done))
-            entries += len(pending[-1].columns)
-            done += 1
-            # Blocks are built small to stay in cache, and used large to keep every core busy.
-            if len(pending) == 32:
-                self._kept.append(Rows.joined(pending))
-                pending = []
-        if pending:
-            self._kept.append(Rows.joined(pending))
-        allowance.bytes -= 8 * entries
-        allowance.spent += 8 * entries
-        self._rest = range(done, blocks)
+    It is built at its first use, a band at a time, and lanes that need it at once share the work.
+    """
+
+    def __init__(
+        self, build: Callable[[int], Rows], blocks: int, allowance: Allowance, most_bytes: float
+    ) -> None:
+        self._build, self._allowance, self._bytes_left = build, allowance, most_bytes
+        firsts = range(0, blocks, _BLOCKS_PER_BAND)
+        self._bands = [range(first, min(first + _BLOCKS_PER_BAND, blocks)) for first in firsts]
+        self._locks = [Lock() for _ in firsts]
+        self._kept: dict[int, Rows] = {}
 
     def times(self, dense: Tensor) -> Tensor:
-        parts = [rows.times(dense) for rows in self._kept]
-        parts += [self._build(block).times(dense) for block in self._rest]
+        for blocking in (False, True):
+            for number, lock in enumerate(self._locks):
+                if number not in self._kept and lock.acquire(blocking):
+                    try:
+                        self._keep(number)
+                    finally:
+                        lock.release()
+        parts = []
+        for number, band in enumerate(self._bands):
+            blocks = [self._kept[number]] if number in self._kept else map(self._build, band)
+            parts += [rows.times(dense) for rows in blocks]
         return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+    def _keep(self, number: int) -> None:
+        allowance = self._allowance
+        if number not in self._kept and self._bytes_left > 0 and allowance.spent < allowance.bytes:
+            rows = self._kept[number] = Rows.joined([*map(self._build, self._bands[number])])
+            with allowance.lock:
+                allowance.spent += 8 * len(rows.columns)
+                self._bytes_left -= 8 * len(rows.columns)

@@ -72,10 +72,15 @@ def _is_volume_name(name: Any, image: str) -> bool:
 
 
 def check_result_folder(
-    folder: Path, format: str, overwrite: bool, inputs: Iterable[Path | None], images: Iterable[str]
+    folder: Path,
+    format: str,
+    overwrite: bool,
+    inputs: Iterable[Path | None],
+    images: Iterable[str],
+    attachments: Iterable[str] = (),
 ) -> None:
-    with claimed_result(folder, format, overwrite, inputs, images):
-        pass
+    names = [*_names(format, images), *attachments, *earlier_files(folder)]
+    check_destination(folder, names, overwrite, inputs)
 
 
 @contextmanager
@@ -89,8 +94,7 @@ def claimed_result(
 ) -> Iterator[None]:
     """Holds `folder` for one result, from before its work until it is written."""
     with claimed(folder, [REPORT], overwrite=True):
-        names = [*_names(format, images), *attachments, *earlier_files(folder)]
-        check_destination(folder, names, overwrite, inputs)
+        check_result_folder(folder, format, overwrite, inputs, images, attachments)
         yield
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gloredi.ct.fbp import convolve_views, ramp
+from gloredi.ct.projector import Projector
 from gloredi.ct.scan import Scan
 from gloredi.runtime.arrays import to_tensor
 
@@ -14,6 +15,8 @@ KNOTS = 7
 STEP_CONTROLS = KNOTS + 1
 """A step is set by its filter's gain at each knot, and by its momentum."""
 CONDITIONS = 6
+_FEW_SLICES = 2
+"""So few leave room in a product's columns for a second image of each, at no cost."""
 
 # Model files were trained with these values, so changing one changes their images.
 _OUTLIER_VARIANCE = 8
@@ -85,16 +88,17 @@ class Consistency:
         noise = (self.noise[:, 0].clamp(max=2) + 0.004).log() / 1.5 + 2.3
         return torch.cat([fixed.expand(len(noise), -1), noise], 1)
 
-    def update(
-        self, image: Tensor, gains: Tensor | float = 1, trust: Tensor | None = None
-    ) -> Tensor:
-        """B H (y - A x), with H multiplied by `gains` at each frequency and `trust` at each ray."""
-        misfit = self._scan.sinograms - self._scan.projector.project(image)
-        return self._spread(misfit, gains, self._trust if trust is None else trust)
+    def update(self, image: Tensor) -> Tensor:
+        """B H (y - A x)."""
+        return self._spread(self._misfit(image), self._response, self._trust)
 
-    def _spread(self, misfit: Tensor, gains: Tensor | float, trust: Tensor) -> Tensor:
+    def _misfit(self, image: Tensor) -> Tensor:
+        return self._scan.sinograms - self._scan.projector.project(image)
+
+    def _spread(self, misfit: Tensor, response: Tensor, trust: Tensor) -> Tensor:
+        """B H misfit, where H has this `response` at each frequency and `trust` at each ray."""
         projector = self._scan.projector
-        filtered = convolve_views(misfit * trust * projector.ray_weights, gains * self._response)
+        filtered = convolve_views(misfit * (trust * projector.ray_weights), response)
         return projector.back_project(filtered * trust)
 
     def steps(
@@ -105,35 +109,43 @@ class Consistency:
         `doubt` has a logit for each pixel. Returns the image and the last step's update. Zero
         controls give a stable iteration.
         """
-        share, trust = (image.new_ones(()), None) if doubt is None else self._weights(doubt)
+        share, trust, misfit = self._start(image, doubt)
         # Gains lie between 0 and 3, and are 1 for a control of zero.
         gains = 3 * torch.sigmoid(controls[..., :KNOTS] - math.log(2)) @ self._knot_shares
-        previous = image
-        for step in range(controls.shape[1]):
-            point = image
+        # For a control of zero the momentum is Nesterov's, step / (step + 2).
+        odds = torch.arange(controls.shape[1], device=controls.device) / 2
+        reaches = -torch.sigmoid(controls[..., KNOTS] + odds.log())[..., None, None]
+        point = previous = image
+        for step, (gain, reach) in enumerate(zip(gains.unbind(1), reaches.unbind(1), strict=True)):
             if step:
-                # For a control of zero this is Nesterov's step / (step + 2).
-                momentum = torch.sigmoid(controls[:, step, KNOTS] + math.log(step / 2))
-                point = torch.lerp(image, previous, -momentum[:, None, None])
-            update = self.update(point, gains[:, step, None], trust)
+                point = torch.lerp(image, previous, reach)
+                misfit = self._misfit(point)
+            update = self._spread(misfit, gain[:, None] * self._response, trust)
             previous, image = image, torch.addcmul(point, share, update).relu_()
         return image, update
 
     def detailed(self, image: Tensor) -> Tensor:
         """One step that adds, at each frequency, the share of the misfit that is not noise."""
-        misfit = self._scan.sinograms - self._scan.projector.project(image)
+        misfit = self._misfit(image)
         with torch.no_grad():
             spectrum = torch.fft.rfft(misfit, 2 * (self._knot_shares.shape[1] - 1))
             power = spectrum.abs().square().mean(1, keepdim=True)
             noise = self._scan.variance.sum(2, keepdim=True).mean(1, keepdim=True)
             gains = (1 - noise / power.clamp(min=1e-12)).relu_()
-        return (image + self._spread(misfit, gains, self._trust)).relu_()
+        return (image + self._spread(misfit, gains * self._response, self._trust)).relu_()
 
-    def _weights(self, doubt: Tensor) -> tuple[Tensor, Tensor]:
-        """Each pixel's share of an update, and each ray's trust, which keeps the step's length."""
-        projector = self._scan.projector
+    def _start(self, image: Tensor, doubt: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """Each pixel's share of an update, each ray's trust, and the image's misfit."""
+        if doubt is None:
+            return image.new_ones(()), self._trust, self._misfit(image)
         share = 2 * torch.sigmoid(self._doubt_gain * doubt) + _LEAST_SHARE
-        along = projector.project(share) / projector.geometry.size
-        return share, self._trust * (
-            along + _LEAST_DOUBT * along.mean((1, 2), keepdim=True)
-        ).rsqrt()
+        projector = self._scan.projector
+        if len(image) <= _FEW_SLICES:
+            twice = Projector.joined([(projector, len(image))] * 2)
+            along, projected = twice.project(torch.cat([share, image])).chunk(2)
+        else:
+            along, projected = projector.project(share), projector.project(image)
+        along = along / self._scan.geometry.size
+        # Dividing each ray by the shares along it keeps the step's length.
+        trust = self._trust * (along + _LEAST_DOUBT * along.mean((1, 2), keepdim=True)).rsqrt()
+        return share, trust, self._scan.sinograms - projected

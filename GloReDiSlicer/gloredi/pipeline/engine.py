@@ -1,5 +1,6 @@
 """The way from scans to their reconstructions, in chunks of bounded size."""
 
+import logging
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -37,17 +38,22 @@ from gloredi.report import (
     method_titles,
 )
 from gloredi.runtime.arrays import to_array
-from gloredi.runtime.chunks import Chunking, plan_chunks
+from gloredi.runtime.chunks import Chunking, Work, plan_chunks
 from gloredi.runtime.device import Device, choose_device
 from gloredi.runtime.gpu_memory import CPU_INSTEAD, Shortage, release
 from gloredi.runtime.precision import convolution_dtype
 from gloredi.runtime.waves import Linked, in_waves
-from gloredi.settings import DEVICE, Settings
+from gloredi.settings import DEVICE, STAGGER_PERIOD, Settings
 from gloredi.volume import Stack, Volume
 
 T = TypeVar("T")
 Images = dict[str, Tensor]
 """HU on the results' grid, (slices, rows, columns): each method's, and the reference if any."""
+_COLUMNS = 32
+"""A CPU multiplies a sparse matrix by this many columns nearly as fast as by one."""
+_SLOW_PAIRS = 10**8
+"""Past this many pairs of a view and a pixel, a scan's matrices do not fit in their memory."""
+_SLOW = "a scan this large or with so few symmetries can take minutes for each slice"
 
 
 class StackResult(NamedTuple):
@@ -154,9 +160,14 @@ class Engine:
         """
         wanted, done = source.wanted, 0
         chunking = self._chunking(source)
+        geometry, remark = source.scanner.geometry, ""
+        symmetries = len(geometry.turned(source.scanner.turn_rad(1)).symmetries)
+        if geometry.views * geometry.size**2 * (1 + geometry.is_fan / 2) / symmetries > _SLOW_PAIRS:
+            logging.getLogger("gloredi").warning("Note: %s.", _SLOW)
+            remark = f"; {_SLOW}"
 
         def report() -> None:
-            progress(done, len(wanted), f"slice {done} of {len(wanted)}")
+            progress(done, len(wanted), f"slice {done} of {len(wanted)}{remark}")
 
         report()
         while done < len(wanted):
@@ -187,7 +198,11 @@ class Engine:
         pixels = max(factor * geometry.size**2, 2 * geometry.views * geometry.detectors)
         count = min(len(source.wanted) + 2 * self.margin, len(source.heights_mm))
         is_safe = all(getattr(one.method, "thread_safe", True) for one in self.methods.values())
-        return plan_chunks(count, pixels, self.device.torch, is_safe)
+        least = (
+            3 * STAGGER_PERIOD if self.settings.stagger else _COLUMNS // len(geometry.symmetries)
+        )
+        work = Work(count, pixels, least if factor == 1 else 1, self.margin, is_safe)
+        return plan_chunks(work, self.device.torch)
 
     def _chunks(
         self,

@@ -1,18 +1,19 @@
 """PSNR, SSIM and RMSE as the GloReDi paper defines them: per slice, inside a window of HU."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, pad
+from torch.nn.functional import avg_pool2d
 
 from gloredi.report import EMPTY, Figures
 from gloredi.windows import METRIC_WINDOWS
 
 _RADIUS, _SIGMA, _C1, _C2 = 5, 1.5, 0.01**2, 0.03**2
 """SSIM's window, and the terms that steady it in dark and in flat places (Wang et al. 2004)."""
-_TILE = 32
+_TILE = 16
 _LEAST_ERROR = 1e-10
 """Caps PSNR at 100 dB, so that a perfect slice cannot make a mean infinite."""
 _AIR_BELOW_HU, _BLOCK = -900, 8
@@ -40,31 +41,54 @@ def psnr(images: Tensor, reference: Tensor) -> Tensor:
 
 def measure(reference: Tensor, images: dict[str, Tensor]) -> dict[str, Figures]:
     """For each of `images`, a value per slice. All are stacks of slices in HU."""
-    figures: dict[str, Any] = {key: {} for key in images}
-    for window, (low, high) in METRIC_WINDOWS.items():
-        truth = windowed(reference, window)
-        moments = _blur(truth), _blur(truth.square())
-        for key, image in images.items():
-            values = windowed(image, window)
-            decibels = psnr(values, truth)
-            figures[key][window] = {
+    # A CPU takes a slice at a time, which stays in its cache.
+    step = 1 if reference.device.type == "cpu" else len(reference)
+    parts = zip(*(stack.split(step) for stack in (reference, *images.values())), strict=True)
+    scores = torch.cat([_scores(torch.stack(part, 1)) for part in parts]).cpu()
+    empty, figures = is_empty(reference).tolist(), dict[str, Any]()
+    for key, by_window in zip(images, scores.permute(3, 1, 2, 0), strict=True):
+        figures[key] = {
+            window: {
                 "psnr_db": decibels.tolist(),
-                "ssim": _ssim(values, truth, *moments).tolist(),
+                "ssim": ssim.tolist(),
                 "rmse_hu": ((high - low) * 10 ** (-decibels / 20)).tolist(),
             }
-    empty = is_empty(reference).tolist()
-    return {key: own | {EMPTY: list(empty)} for key, own in figures.items()}
+            for (window, (low, high)), (decibels, ssim) in zip(
+                METRIC_WINDOWS.items(), by_window, strict=True
+            )
+        } | {EMPTY: list(empty)}
+    return figures
 
 
-def _ssim(image: Tensor, truth: Tensor, truth_mean: Tensor, truth_square: Tensor) -> Tensor:
-    """(2 m n + C1) (2 covariance + C2) / ((m² + n² + C1) (variances + C2)), for means m and n."""
-    mean = _blur(image)
-    product = mean * truth_mean
-    squares = mean.square_().addcmul_(truth_mean, truth_mean)
-    covariance = _blur(image * truth).sub_(product)
-    variances = _blur(image.square()).add_(truth_square).sub_(squares)
-    numerator = product.add_(_C1 / 2).mul_(covariance.add_(_C2 / 2))
-    return 4 * numerator.div_(squares.add_(_C1).mul_(variances.add_(_C2))).mean((1, 2))
+def _scores(hu: Tensor) -> Tensor:
+    """From (slices, 1 + images, rows, columns) to (slices, windows, PSNR and SSIM, images)."""
+    by_window = [windowed(hu, window) for window in METRIC_WINDOWS]
+    return torch.stack([torch.stack([psnr(v[:, 1:], v[:, :1]), _ssim(v)], 1) for v in by_window], 1)
+
+
+def _ssim(values: Tensor) -> Tensor:
+    """Of each image x against the first, t, from the blurs of x, t, x t and (x - t)² alone.
+
+    With means m and n, it is (2 m n + C1) / (m² + n² + C1) times (2 covariance + C2) / (variances
+    + C2). The variances are twice the covariance and the variance of x - t.
+    """
+    slices, count, rows, columns = values.shape
+    height, width = (_TILE * (math.ceil(length / _TILE) + 1) for length in (rows, columns))
+    padded = values.new_zeros(slices * (3 * count - 2) * height + _TILE, width)
+    inner = padded[:-_TILE].view(slices, -1, height, width)
+    inner = inner[..., _RADIUS : _RADIUS + rows, _RADIUS : _RADIUS + columns]
+    truth, images, kinds = values[:, :1], values[:, 1:], [1, *[count - 1] * 3]
+    inner[:, :count] = values
+    torch.mul(images, truth, out=inner.split(kinds, 1)[2])
+    torch.sub(images, truth, out=inner.split(kinds, 1)[3]).square_()
+    blurs = _blur(padded).view(-1, slices, sum(kinds), height, _TILE)[..., :rows, :]
+    truth_mean, mean, products, squares = blurs.split(kinds, 2)
+    bias = (mean - truth_mean).square_()
+    both = mean.mul_(truth_mean)
+    covariance = products.sub_(both).add_(_C2 / 2)
+    spread = squares.sub_(bias).add_(covariance, alpha=2)
+    local = covariance.mul_(both.add_(_C1 / 2)).div_(spread.mul_(bias.add_(both, alpha=2)))
+    return 4 * local.sum(3).movedim(0, 2).flatten(2)[..., :columns].sum(2) / (rows * columns)
 
 
 @lru_cache(maxsize=4)
@@ -74,17 +98,13 @@ def _gaussian_band(device: torch.device) -> Tensor:
     return (band / band.sum(1, keepdim=True)).to(device)
 
 
-def _blur(images: Tensor) -> Tensor:
-    """An 11x11 Gaussian with zero padding. The result is transposed, which a mean does not mind.
+def _blur(image: Tensor) -> Tensor:
+    """An 11x11 Gaussian where it fits, as (tiles of columns, rows, columns of a tile).
 
     It is a banded matrix applied tile by tile: torch's one-channel convolution is far slower.
     """
-    rows, columns = images.shape[1:]
-    band = _gaussian_band(images.device)
-
-    def down_rows(data: Tensor, count: int) -> Tensor:
-        padded = pad(data, (0, 0, _RADIUS, _RADIUS + -count % _TILE))
-        tiles = padded.unfold(1, _TILE + 2 * _RADIUS, _TILE).mT
-        return torch.stack([band @ one for one in tiles]).flatten(1, 2)[:, :count]
-
-    return down_rows(down_rows(images, rows).mT, columns)
+    band, span = _gaussian_band(image.device), _TILE + 2 * _RADIUS
+    tiles = image.unfold(0, span, _TILE).mT
+    tiles = torch.bmm(band.expand(len(tiles), -1, -1), tiles).flatten(0, 1)
+    tiles = tiles.unfold(1, span, _TILE).transpose(0, 1)
+    return torch.bmm(tiles, band.T.expand(len(tiles), -1, -1))

@@ -149,8 +149,10 @@ def test_a_slice_projects_alike_alone_and_in_a_batch(geometry):
 def test_matrices_too_large_to_keep_give_the_same_result(monkeypatch):
     geometry, images = Geometry.covering(160, 61), torch.rand(1, 160, 160)
     kept = fbp(projector := Projector(geometry), projector.project(images))
-    monkeypatch.setattr(sparse, "KEPT_BYTES", 1000)
-    assert torch.allclose(fbp(projector := Projector(geometry), projector.project(images)), kept)
+    monkeypatch.setattr(sparse, "_BLOCKS_PER_BAND", 1)
+    projector = Projector(geometry, allowance=sparse.Allowance(1000))
+    assert torch.allclose(fbp(projector, projector.project(images)), kept)
+    assert projector.bytes < 3e6
 
 
 def test_the_grids_of_one_scan_share_their_memory(monkeypatch):
@@ -158,10 +160,10 @@ def test_the_grids_of_one_scan_share_their_memory(monkeypatch):
     expected = Projector(geometry).resized(80).project(images)
     allowance = sparse.Allowance(1000)
     (projector := Projector(geometry, allowance=allowance)).project(torch.rand(1, 160, 160))
-    spent = allowance.bytes
-    assert spent <= 0
+    spent = allowance.spent
+    assert spent >= 1000
     assert torch.allclose(projector.resized(80).project(images), expected)
-    assert allowance.bytes == spent
+    assert allowance.spent == spent
 
 
 @st.composite
@@ -241,3 +243,24 @@ def test_slices_that_cycle_through_geometries_each_get_their_own(widths):
     ours = Projector(geometry).turned(turns).project(torch.from_numpy(images), Kernel.EXACT)
     for image, sinogram, turn in zip(images, ours, turns, strict=True):
         assert difference(sinogram, astra_project(image, geometry.turned(turn))) < 1e-4
+
+
+@given(geometries, st.sampled_from([Kernel.LINEAR, Kernel.FBP]))
+def test_slices_whose_views_mirror_each_other_share_a_matrix_and_not_their_rays(geometry, kernel):
+    turns = [thirds / 3 * geometry.period / geometry.views for thirds in (2, 0, 1, 2)]
+    projector = Projector(geometry)
+    images, rays = (
+        torch.rand(4, *[geometry.size] * 2),
+        torch.rand(4, geometry.views, geometry.detectors),
+    )
+    forth, back = (
+        projector.turned(turns).project(images, kernel),
+        projector.turned(turns).back_project(rays, kernel),
+    )
+    for index, turn in enumerate(turns):
+        own = Projector(geometry.turned(turn))
+        assert difference(forth[index], own.project(images[index, None], kernel)[0].numpy()) < 1e-4
+        assert (
+            difference(back[index], own.back_project(rays[index, None], kernel)[0].numpy()) < 1e-4
+        )
+    assert not projector.related(geometry.turned(turns[0]))._operators

@@ -16,6 +16,14 @@ def as_channels(images: Sequence[Tensor], margin: int, dtype: torch.dtype) -> Te
     return nn.functional.pad(stacked, (0, margin, 0, margin)) if margin else stacked
 
 
+def _biased(features: Tensor, biases: Tensor) -> Tensor:
+    """Adds a value for each slice and channel, in whole rows: a pixel's few channels are slow."""
+    _, channels, _, columns = features.shape
+    rows = features.permute(0, 2, 3, 1).flatten(2)
+    rows = rows.add_(biases.to(rows.dtype).repeat(1, columns)[:, None])
+    return rows.unflatten(2, (columns, channels)).permute(0, 3, 1, 2)
+
+
 class _Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -62,9 +70,8 @@ class UNet(nn.Module):
         `memory` and `neighbours` are added at the top, and `guide` at the bottom; `biases` has one
         value for each slice and channel of every width.
         """
-        features = self.stem(inputs)
-        bias = biases.to(features.dtype)[:, :, None, None].split(self.widths, 1)
-        features.add_(bias[0])
+        bias = biases.split(self.widths, 1)
+        features = _biased(self.stem(inputs), bias[0])
         if memory is not None:
             features.add_(memory, alpha=0.5)
         if neighbours is not None:
@@ -73,7 +80,7 @@ class UNet(nn.Module):
         skips = []
         for depth, (down, block) in enumerate(zip(self.down, self.encode, strict=True), 1):
             skips.append(features)
-            features = down(features).add_(bias[depth])
+            features = _biased(down(features), bias[depth])
             if guide is not None and depth == len(self.down):
                 features.add_(guide)
             features = block(features)
