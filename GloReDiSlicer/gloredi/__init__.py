@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from gloredi.io.results import read_result, write_result
     from gloredi.io.volumes import read_volume
     from gloredi.pipeline import process
+    from gloredi.pipeline.sinograms import reconstruct
+    from gloredi.pipeline.sinograms.export import sinogram_files
     from gloredi.settings import Settings
     from gloredi.studies.running import run_study
     from gloredi.volume import Volume
@@ -23,7 +25,9 @@ __all__ = [
     "process",
     "read_result",
     "read_volume",
+    "reconstruct",
     "run_study",
+    "sinogram_files",
     "write_result",
 ]
 
@@ -34,6 +38,8 @@ _HOMES = {
     "process": "pipeline",
     "read_result": "io.results",
     "read_volume": "io.volumes",
+    "reconstruct": "pipeline.sinograms",
+    "sinogram_files": "pipeline.sinograms.export",
     "run_study": "studies.running",
     "write_result": "io.results",
 }

@@ -1,16 +1,15 @@
-"""The command that reconstructs measured sinograms."""
+"""The commands that meet other programs: their sinograms, and their reconstructions."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from gloredi.cli import options as shared
 from gloredi.cli.terminal import deliver, progress_bar
-from gloredi.io.results import check_result_folder
-from gloredi.io.sinograms import read_sinograms
+from gloredi.io.results import claimed_result
+from gloredi.io.sinograms import DATA, Measurement, read_sinograms, reconstruct_options
 from gloredi.report import method_names
 from gloredi.settings import FORMAT, Settings
-
-_ONLY_SIMULATED = ("views", "seed", "size", "slices", "simulator", "check_values")
 
 
 def add_commands(commands: Any) -> None:
@@ -23,29 +22,24 @@ def add_commands(commands: Any) -> None:
     )
     shared.add_output(parser)
     shared.add_option(parser, FORMAT)
-    parser.add_argument(
-        "--size", type=int, required=True, metavar="N", help="the image's width in pixels"
-    )
-    parser.add_argument(
-        "--pixel-mm",
-        type=float,
-        required=True,
-        metavar="X",
-        help="the size of a pixel and of a detector bin",
-    )
-    shared.add_options(parser, Settings, without=_ONLY_SIMULATED)
+    for option in reconstruct_options().values():
+        shared.add_option(parser, option)
 
 
 def reconstruct(options: Namespace) -> None:
-    """Reconstruct measured sinograms."""
-    settings = shared.chosen(Settings, options)
+    """Reconstruct measured sinograms, or those that a run has exported."""
+    declared = reconstruct_options()
+    values = shared.values_of(options, declared)
+    given = {name: value for name, value in values.items() if value != declared[name].default}
+    Measurement.stored(given)
+    images = method_names(Settings.stored(shared.values_of(options, ["model", "also"])))
     sinograms = read_sinograms(options.input)
-    format = options.format or "nrrd"
-    check_result_folder(
-        options.output, format, options.overwrite, [options.input], method_names(settings)
-    )
-    from gloredi.pipeline import sinograms as measured
+    inputs = [options.input, options.input / DATA, options.angles and Path(options.angles)]
+    with claimed_result(
+        options.output, options.format or "nrrd", options.overwrite, inputs, images
+    ):
+        from gloredi.pipeline.sinograms import reconstruct as reconstruct_sinograms
 
-    with progress_bar() as progress:
-        result = measured.reconstruct(sinograms, options.size, options.pixel_mm, settings, progress)
-    deliver(result, options, format)
+        with progress_bar() as progress:
+            result = reconstruct_sinograms(sinograms, progress, **given)
+        deliver(result, options)

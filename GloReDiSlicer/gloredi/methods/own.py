@@ -21,6 +21,8 @@ from gloredi.ct.scan import Scan
 from gloredi.errors import Cancelled, GloReDiError
 from gloredi.methods.catalogue import Entry
 from gloredi.methods.protocol import LinkedMethod, Method
+from gloredi.runtime.arrays import to_array, to_tensor
+from gloredi.runtime.gpu_memory import is_out_of_memory
 from gloredi.runtime.waves import Linked
 
 _LOWEST_MEAN_DENSITY = -20
@@ -58,7 +60,7 @@ def checksum_of(method: Any) -> int | None:
         value = zlib.crc32(Path(file).read_bytes())
     if isinstance(method, torch.nn.Module):
         for weights in (*method.parameters(), *method.buffers()):
-            data = weights.detach().cpu().flatten().view(torch.uint8).numpy().data
+            data = to_array(weights.detach().flatten().view(torch.uint8)).data
             value = zlib.crc32(data, value or 0)
     return value
 
@@ -89,7 +91,7 @@ class _Guarded:
     def _checked(self, image: Any, scan: Scan) -> Tensor:
         shape = (len(scan.sinograms), scan.geometry.size, scan.geometry.size)
         if isinstance(image, np.ndarray) and image.dtype.kind == "f":
-            image = torch.from_numpy(np.array(image, np.float32, order="C"))
+            image = to_tensor(image, np.float32)
         if not isinstance(image, Tensor) or not image.is_floating_point():
             kind = getattr(image, "dtype", type(image).__name__)
             self._refuse("nothing" if image is None else f"a value of type {kind}", shape)
@@ -131,9 +133,9 @@ def _blamed(lead: str) -> Iterator[None]:
     """Turn whatever the user's code raises into a refusal that points to its line."""
     try:
         yield
-    except (Cancelled, MemoryError, torch.cuda.OutOfMemoryError):
-        raise
     except (Exception, SystemExit) as error:
+        if isinstance(error, Cancelled | MemoryError) or is_out_of_memory(error):
+            raise
         places = [
             f" at line {line} of {Path(frame.f_code.co_filename).name}"
             for frame, line in traceback.walk_tb(error.__traceback__)

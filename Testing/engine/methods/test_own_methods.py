@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -149,6 +150,22 @@ def test_a_staggered_scan_tells_each_slice_its_true_angles():
 
     result = run(from_the_geometry, slices=4, stagger=True)
     assert np.abs(result.gloredi.voxels - result.fbp.voxels).max() <= 1
+
+
+def test_calls_come_on_the_callers_thread_unless_the_method_allows_more(monkeypatch):
+    threads = set()
+
+    def method(scan):
+        threads.add(threading.current_thread())
+        return scan.fbp
+
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    run(method, slices=4, device="cpu")
+    assert threads == {threading.current_thread()}
+    method.thread_safe = True
+    run(method, slices=4, device="cpu")
+    assert len(threads) > 1
 
 
 def test_the_checksum_follows_a_modules_weights():

@@ -1,0 +1,131 @@
+"""Data that do not fit the stated scan are refused with their cause; data that do are not."""
+
+import re
+
+import numpy as np
+import pytest
+
+from gloredi import GloReDiError, reconstruct
+from gloredi.ct.geometry import Geometry
+from support.phantoms import disc_sinogram
+
+QUICK = {"size": 64, "pixel_mm": 2, "model": "fbp"}
+TURN = np.arange(36) * 10
+
+
+@pytest.fixture
+def refusal(refused, tmp_path):
+    def run(data, *options):
+        np.save(tmp_path / "s.npy", data)
+        grid = ["--size", 64, "--pixel-mm", 2]
+        message = refused("reconstruct", tmp_path / "s.npy", "-o", tmp_path / "o", *grid, *options)
+        assert not (tmp_path / "o").exists()
+        return message
+
+    return run
+
+
+@pytest.mark.parametrize("photons", [None, 1e5])
+@pytest.mark.parametrize(
+    ("scan", "cause"),
+    [
+        ({"shift": 4}, "scan: the axis seems to fall on bin 51.5.*--centre auto"),
+        ({"shift": -1}, "scan: the axis seems to fall on bin 46.5"),
+        ({"shift": 3, "bins": 40, "degrees": 90}, "scan: the axis seems to fall on bin 22.5"),
+        ({"degrees": TURN}, r"cover 360 degrees\. Use --angles"),
+        ({"degrees": TURN, "shift": 4}, "360 degrees, and the axis"),
+        ({"degrees": np.linspace(0, 180, 36)}, "180 degrees, with the end point. Use --angles"),
+        ({"degrees": np.linspace(0, 360, 37)}, "360 degrees, with the end point"),
+        ({"degrees": np.arange(54) * 5}, "about 2[67]"),
+        ({"source": 100}, r"360 degrees, and the beam seems to be a fan.*--geometry fan"),
+    ],
+)
+def test_another_scan_is_named(phantom, refusal, scan, cause, photons):
+    assert re.search(cause, refusal(phantom.measured(**scan, photons=photons)))
+
+
+@pytest.mark.parametrize(
+    ("scan", "stated", "cause"),
+    [
+        ({"source": 100}, {}, r"a fan, from about (19|20)\d mm"),
+        ({"source": 100}, {"geometry": "fan", "source_mm": 900}, r"from about (19|20)\d mm"),
+        ({}, {"geometry": "fan", "source_mm": 200}, "parallel"),
+        ({"source": 100, "degrees": -TURN}, {"geometry": "fan", "source_mm": 200}, "other way"),
+    ],
+)
+def test_another_beam_is_named(phantom, scan, stated, cause):
+    with pytest.raises(GloReDiError, match=cause):
+        reconstruct(phantom.measured(**{"degrees": TURN} | scan), angles=TURN, **stated, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda views: np.exp(-views), "logarithm"),
+        (lambda views: 40 * np.exp(-views), "logarithm"),
+        (lambda views: (6e4 * np.exp(-views)).astype("u2"), "logarithm"),
+        (lambda views: np.exp(-views[:, 28:-28]), "logarithm"),
+        (lambda views: -views, "with the minus"),
+        (lambda views: 1000 * views, "not line integrals"),
+        (lambda views: views.T, r"\(detector, angles\).*data\.T"),
+        (lambda views: views[None], r"\(slices, angles, detector\)"),
+        (lambda views: np.stack([views] * 12), r"transpose\(1, 0, 2\)"),
+        (lambda views: np.stack([views] * 20, 2), r"transpose\(0, 2, 1\)"),
+        (lambda views: np.random.default_rng(0).permutation(views), "--angles"),
+        (lambda views: views * np.linspace(0.5, 1.5, 36)[:, None], "--angles"),
+        (lambda views: np.where(views > 2.4, np.inf, views), "infinite values, first in view"),
+        (lambda views: views[0], "shape"),
+        (lambda views: np.array([{}]), "not a whole .npy"),
+    ],
+)
+def test_what_is_no_sinogram_in_our_form_is_named(phantom, refusal, change, cause):
+    assert re.search(cause, refusal(change(phantom.measured(photons=1e5))))
+
+
+@pytest.mark.parametrize(
+    ("angles", "cause"),
+    [(np.radians(TURN), "radians"), (TURN[1:], "36 views"), (TURN * np.nan, "finite")],
+)
+def test_unusable_angles_are_named(phantom, angles, cause):
+    with pytest.raises(GloReDiError, match=cause):
+        reconstruct(phantom.measured(TURN), angles=angles, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("name", "loader"), [("s.tif", "tifffile"), ("s.h5", "h5py"), ("s.MAT", "loadmat")]
+)
+def test_another_format_gets_the_line_that_converts_it(tmp_path, name, loader):
+    (tmp_path / name).write_bytes(b"other" * 40)
+    with pytest.raises(GloReDiError, match=f"numpy.save.*{loader}"):
+        reconstruct(tmp_path / name, **QUICK)
+
+
+def test_an_axis_that_the_views_do_not_show_is_not_guessed(phantom):
+    degrees = np.arange(20) * 5
+    with pytest.raises(GloReDiError, match="do not show where the axis is"):
+        reconstruct(phantom.measured(degrees, 36), angles=degrees, centre="auto", **QUICK)
+
+
+def test_the_check_can_be_turned_off(phantom):
+    assert reconstruct(phantom.measured(shift=4), check_fit=False, **QUICK).fbp.slice_count == 1
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_good_data_are_not_refused(seed):
+    """Any mix of few views, noise, truncation, a fan, beam hardening, stripes and flicker."""
+    random = np.random.default_rng(seed)
+    count, bins = random.choice([4, 9, 18, 45]), random.choice([36, 50, 96])
+    source, shift = random.choice([np.inf, np.inf, 120]), random.choice([0, 2.3])
+    degrees = np.arange(count) * (random.choice([180, 360]) if source == np.inf else 360) / count
+    geometry = Geometry(64, tuple(np.radians(degrees)), bins, source, shift)
+    discs = [(random.uniform(8, 26), *random.uniform(-5, 5, 2))]
+    discs += [(3, *random.uniform(-12, 12, 2)) for _ in range(random.integers(3))]
+    views = 0.04 * sum(disc_sinogram(geometry, *one) for one in discs)
+    if seed % 2:
+        faults = random.normal(0, 0.004, bins) + random.normal(0, 0.004, (count, 1))
+        views = views - 0.04 * views**2 + faults
+    photons = random.choice([1e3, 1e4, 1e6])
+    views = -np.log(random.poisson(photons * np.exp(-views)) / photons)
+    beam = {} if source == np.inf else {"geometry": "fan", "source_mm": 2 * source}
+    result = reconstruct(views, angles=degrees, centre=geometry.centre, **beam, **QUICK)
+    assert result.report["input"]["centre"] == pytest.approx(geometry.centre)
