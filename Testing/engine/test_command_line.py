@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -166,42 +165,6 @@ def test_a_full_disk_keeps_the_earlier_result(cli, ct, tmp_path):
     assert done.returncode == 2
     assert "free space" in done.stderr
     assert {name: (out / name).read_bytes() for name in listing(out)} == before
-
-
-def test_evaluate_prints_one_table_of_several_models(cli, root, ct, tmp_path):
-    mine = shutil.copy(
-        root / "GloReDiSlicer/gloredi/weights/gloredi-dc.safetensors", tmp_path / "mine.safetensors"
-    )
-    status, output, _ = cli(
-        "evaluate",
-        ct.parent,
-        "--views",
-        18,
-        36,
-        "--model",
-        "gloredi-dc",
-        "tv",
-        mine,
-        "--json",
-        tmp_path / "e.json",
-    )
-    assert status == 0
-    rows = {
-        (row["model"], row["views"]): row["metrics"]
-        for row in json.loads((tmp_path / "e.json").read_text())["rows"]
-    }
-    assert [line.split()[0] for line in output.splitlines()[1:9]] == [
-        "FBP",
-        "gloredi-dc",
-        "tv",
-        "mine",
-    ] * 2
-    assert rows["mine", 18] == rows["gloredi-dc", 18]
-    cli("run", ct, "-o", tmp_path / "out", "--views", 36)
-    assert (
-        json.loads((tmp_path / "out" / "report.json").read_text())["metrics"]["fbp"]
-        == rows["FBP", 36]
-    )
 
 
 def test_python_m_is_the_same_program():

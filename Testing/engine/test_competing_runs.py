@@ -84,6 +84,7 @@ def written_by_another(path):
     ("command", "held"),
     [
         ("run cases/a.nrrd -o out", "out/report.json"),
+        ("sweep cases/a.nrrd -o out", "out/sweep.json"),
         ("batch cases -o out", "out/summary.csv"),
         ("train cases -o out/m.safetensors --steps 1", "out/m.safetensors"),
         ("prepare cases -o out/s.npz", "out/s.npz"),

@@ -53,6 +53,18 @@ def test_figures_of_nothing_but_air_say_so(cli, tmp_path):
     assert "nothing but empty slices" in output
 
 
+@pytest.mark.parametrize(("format", "step"), [("nrrd", 0), ("nifti", 0), ("dicom", 1)])
+def test_values_past_16_bits_are_not_clipped(tmp_path, format, step):
+    volume = small_ct(1, 32)
+    volume.voxels[:, 12:20, 12:20] = 32767
+    made = process(volume, replace(QUICK, views=72))
+    assert made.fbp.voxels.max() > 32767  # FBP overshoots at an edge
+    write_result(made, tmp_path / "out", format, picture=False)
+    stored = read_result(tmp_path / "out")
+    assert np.abs(stored.fbp.voxels - made.fbp.voxels).max() <= step
+    assert np.array_equal(stored.reference.voxels, volume.voxels)
+
+
 def test_a_measured_result_is_nowhere_called_simulated(result, tmp_path, monkeypatch):
     from matplotlib.figure import Figure
 

@@ -13,6 +13,7 @@ from slicer.util import arrayFromVolume
 from vtk.util.numpy_support import numpy_to_vtk
 
 from gloredi.errors import Cancelled, GloReDiError
+from GloReDiSlicerLib import desktop
 from host.user import add_volume, turn_and_shift, volume_names
 from support.dicom import PATIENT_ID, write_series
 from support.phantoms import restored, save_patients, small_ct
@@ -89,6 +90,23 @@ def test_outputs_lie_on_the_input_and_are_filed_beside_it(app, logic):
     assert result.sliceTable.GetNumberOfRows() == 3
     assert result.chart.GetNumberOfPlotSeriesNodes() == 2
     assert not job_files(app)
+
+
+def test_declared_padding_is_scanned_as_air(logic, tmp_path, monkeypatch):
+    volume = small_ct(2)
+    volume.voxels[:, :6, :6] = 3071
+    file = write_series(tmp_path, volume)[0]
+    header = pydicom.dcmread(file)
+    stored = round(3071 - header.RescaleIntercept)
+    header.add_new("PixelPaddingValue", "SS" if header.PixelRepresentation else "US", stored)
+    header.save_as(file)
+    monkeypatch.setattr(desktop, "dicomFile", lambda _uid: file)
+    node = add_volume(volume)
+    node.SetAttribute("DICOM.instanceUIDs", "1.2 1.3")
+    result = logic.process(node, model="fbp", own_photons=1e6)
+    assert arrayFromVolume(result.fbp)[:, :6, :6].max() < -700
+    assert result.isCurrent
+    assert result.report["dose"]["share"] == pytest.approx(0.1)
 
 
 def test_slicer_refuses_what_the_command_line_refuses(logic):

@@ -1,18 +1,60 @@
 from pathlib import Path
 
+import pytest
 import qt
 
+from gloredi.errors import GloReDiError
+from gloredi.settings import Settings
 from host.driver import find
 from host.user import add_volume, volume_names
 from support.phantoms import small_ct
 
 
-def test_views_show_their_dose(user):
+def test_the_dose_is_a_share_of_the_scans_own(user):
+    user.click("preview")
+    user.click("sample")
+    assert user.read("dose").endswith("as estimated from noise.")
+    user.type("own_photons", "2e6")
     user.click("views36")
-    assert (user["views"].property("value"), user.read("dose")[:3]) == (36, "5% ")
+    assert user.read("dose").startswith("2.5% ")
     user.choose("views", 90)
-    assert user.read("dose").startswith("12.5%")
+    user.type("photons", "3.2e5")
+    assert user.read("dose").startswith("2% ")
     assert not user["views36"].isChecked()
+    add_volume(small_ct(1))
+    user.settle()
+    assert user.read("own_photons") == ""
+
+
+def test_a_refusal_names_the_panels_own_controls(user):
+    add_volume(small_ct(1))
+    user.type("photons", "100,000")
+    assert user.read("viewNote3").startswith("Photons per ray must be a number")
+    user.type("photons", "")
+    user.choose("geometry", "fan")
+    user.type("source_mm", 100)
+    user.click("apply")
+    assert 'as "Source distance"' in user.read("applyMessage")
+    with pytest.raises(GloReDiError, match="source_mm="):
+        user.logic.process(user["input"].currentNode(), geometry="fan", source_mm=100)
+
+
+def test_every_titled_option_has_a_control_at_its_default(user):
+    titled = [name for name, one in Settings.declared().items() if one.title]
+    assert [name for name in titled if user[name] is None] == ["slices"]
+    assert Settings.of(**user.logic.parameters.options()) == Settings()
+
+
+def test_a_long_message_gets_its_height_and_no_width(app, user):
+    width, message = (
+        user.panel.widget.property("minimumSizeHint").width(),
+        user["comparisonMessage"],
+    )
+    message.say(" ".join(["/a/long/path_without_any_break_in_it" * 3] * 6))
+    user.settle()
+    assert user.panel.widget.property("minimumSizeHint").width() == width
+    assert message.property("height") > 6 * message.fontMetrics().height()
+    message.say("")
 
 
 def test_every_setting_reaches_the_run(user):
@@ -26,6 +68,7 @@ def test_every_setting_reaches_the_run(user):
         "source_mm": 700,
         "photons": "none",
         "seed": 3,
+        "filter": "hann",
         "device": "cpu",
         "simulator": "builtin",
     }

@@ -12,7 +12,7 @@ from gloredi.runtime.files import atomic_file, refuse_existing
 from GloReDiSlicerLib.logic.base import BaseLogic, absolutePath
 from GloReDiSlicerLib.scene.contents import FOLLOWING
 from GloReDiSlicerLib.scene.layout import MOST_VIEWS
-from GloReDiSlicerLib.scene.parameters import PANEL_OPTIONS
+from GloReDiSlicerLib.scene.parameters import IMAGE_OPTIONS
 from GloReDiSlicerLib.scene.resultEditing import removeResult
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes, resultHolding, resultsOf
 
@@ -55,7 +55,7 @@ class ComparisonLogic(BaseLogic):
         self.parameters.setInput(result.input)
         self.parameters.setNode("result", result.gloredi)
         settings = result.settings
-        for name in PANEL_OPTIONS:
+        for name in (*IMAGE_OPTIONS, "slices", "check_values"):
             self.parameters[name] = settings[name]
         choices = choices or self.views.choices
         self.views.choose(choices if STUDENT in choices else [*choices[:-1], STUDENT])

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gloredi.io.batch_folder import PHOTON_COUNTS
 from gloredi.progress import Progress
-from gloredi.settings import VIEW_COUNTS, Acquisition
+from gloredi.settings import PHOTON_COUNTS, VIEW_COUNTS, Acquisition
 from gloredi.training.recipe import Recipe
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, modelName, settingsOf
 from GloReDiSlicerLib.worker.job import Job, blocking

@@ -13,11 +13,12 @@ from gloredi.errors import GloReDiError
 from gloredi.io.results import write_result
 from gloredi.io.volumes import SAMPLE
 from gloredi.progress import Progress, part_of, silent
-from gloredi.report import metrics_table, with_slice_indices
+from gloredi.report import Report, metrics_table, with_slice_indices
 from gloredi.settings import VIEW_COUNTS, Acquisition
 from gloredi.volume import Volume
 from gloredi.worker.exchange import put_stack, take
 from GloReDiSlicerLib.logic.base import BaseLogic, Json, T, absolutePath, settingsOf
+from GloReDiSlicerLib.scene.dose import doseOf
 from GloReDiSlicerLib.scene.resultEditing import addResult, madeFrom
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 from GloReDiSlicerLib.scene.tableNodes import addTable
@@ -45,7 +46,7 @@ class VolumeLogic(BaseLogic):
     def startImages(
         self,
         volumeNode: Any,
-        finish: Callable[[dict[str, Volume], Any], T],
+        finish: Callable[[dict[str, Volume], Report], T],
         progress: Progress | None = None,
         neighbours: int | None = None,
         **options: Any,
@@ -86,7 +87,12 @@ class VolumeLogic(BaseLogic):
         scanned, origin = ctOf(volumeNode, settings.check_values), None
         if not np.may_share_memory(scanned.voxels, volumeOf(volumeNode).voxels):
             origin = madeFrom(volumeNode, settings.slices)  # the report will describe a copy
-        finish = partial(addResult, volumeNode, settings.options(), origin=origin)
+        dose = doseOf(volumeNode, settings)
+
+        def finish(volumes: dict[str, Volume], report: Report) -> ResultNodes:
+            report["dose"] = dose
+            return addResult(volumeNode, settings.options(), volumes, report, origin)
+
         return self.startImages(volumeNode, finish, progress, **settings.options())
 
     process = blocking(startProcess)

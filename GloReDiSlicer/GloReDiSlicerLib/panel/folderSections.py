@@ -16,6 +16,7 @@ from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.caseBrowser import CaseBrowser
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.runner import Feedback
+from GloReDiSlicerLib.scene.parameters import OF_THE_INPUT
 from GloReDiSlicerLib.worker.job import Job
 
 
@@ -69,7 +70,7 @@ class BatchSection:
     def _options(self) -> dict[str, Any]:
         return self._logic.parameters.options() | {
             "views": controls.viewCounts(self._views),
-            "slices": None,
+            **dict.fromkeys(OF_THE_INPUT),
         }
 
     def _start(self) -> Job[list[dict[str, Any]]]:

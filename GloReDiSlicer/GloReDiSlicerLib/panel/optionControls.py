@@ -31,8 +31,7 @@ def tipOf(option: Option) -> str:
 
 def _parse(kind: Any, text: str) -> Any:
     """What is no value of its kind stays text, which the option refuses in its own words."""
-    text = text.strip()
-    if text.lower() in ("", "none") and getattr(kind, "or_none", True):
+    if text.lower() == "none" and getattr(kind, "or_none", False):
         return None
     if isinstance(kind, Several):
         return [_parse(kind.kind, word) for word in text.split()]
@@ -65,7 +64,13 @@ def optionControl(bound: Form, option: Option) -> Any:
     if isinstance(kind, Whole) and option.default is not None:
         return bound.number(name, controls.spinBox(name, tip, kind.low, kind.high))
     edit = controls.named(qt.QLineEdit(), name, tip)
-    return bound.typed(name, edit, lambda text: _parse(kind, text), _spell)
+    edit.setPlaceholderText(_("Automatic") if option.default is None else _spell(option.default))
+    return bound.typed(
+        name,
+        edit,
+        lambda text: _parse(kind, text.strip()) if text.strip() else option.default,
+        lambda value: "" if value is None and option.default is None else _spell(value),
+    )
 
 
 def addOptionRow(form: Any, bound: Form, option: Option) -> Any:

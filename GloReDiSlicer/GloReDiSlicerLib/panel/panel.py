@@ -22,11 +22,8 @@ from GloReDiSlicerLib.panel.statusSection import StatusSection
 from GloReDiSlicerLib.panel.studyWindow import StudyWindow
 from GloReDiSlicerLib.panel.viewHeaders import ViewHeaders
 from GloReDiSlicerLib.scene.observers import Observers
-from GloReDiSlicerLib.scene.parameters import PANEL_OPTIONS
+from GloReDiSlicerLib.scene.parameters import IMAGE_OPTIONS
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
-
-_SCAN_SETTINGS = {name for name, one in PANEL_OPTIONS.items() if one.decides_result} - {"slices"}
-"""Changing one of these opens the comparison, if the preview is on."""
 
 
 class Panel:
@@ -43,8 +40,9 @@ class Panel:
         self._keys = Keys(views, self.headers.underPointer)
 
         context = Context(logic, self._form, self.runner, self.studyWindow)
+        self._scan = ScanSection(context, self._showResult, self._offerComparison)
         self._sections: list[Any] = [
-            ScanSection(context, self._showResult, self._offerComparison),
+            self._scan,
             ComparisonSection(context),
             SettingsSection(context, self._status.refresh),
             *(section(context) for section in FURTHER_SECTIONS),
@@ -112,14 +110,15 @@ class Panel:
 
     def _onStatus(self) -> None:
         self.preview.obstacle = self._status.obstacle
+        self._scan.offerMethods(self._status.methods)
         self._logic.views.refreshSoon()
 
     def _onEdit(self, name: str) -> None:
         if name == "input":
-            self._logic.parameters["slices"] = None
+            self._logic.parameters.forgetInputOptions()
         if name in ("device", "simulator", "geometry"):
             self._status.refresh()
-        if name in _SCAN_SETTINGS or name == "preview":
+        if name in IMAGE_OPTIONS or name == "preview":
             self._offerComparison()
 
     def _offerComparison(self) -> None:

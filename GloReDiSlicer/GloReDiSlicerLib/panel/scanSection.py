@@ -7,14 +7,17 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from gloredi.ct.dose import dose_text
+from gloredi.errors import GloReDiError, using
 from gloredi.methods.catalogue import methods
 from gloredi.report import FBP, model_title
-from gloredi.settings import FULL_SCAN_VIEWS, USUAL_VIEWS
+from gloredi.settings import USUAL_VIEWS, Settings
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.inputChoice import ourOutputs
 from GloReDiSlicerLib.panel.optionControls import optionControl
 from GloReDiSlicerLib.panel.runner import Feedback
+from GloReDiSlicerLib.scene.dose import doseOf
 from GloReDiSlicerLib.scene.modelFiles import isMissing
 from GloReDiSlicerLib.scene.parameters import PANEL_OPTIONS
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
@@ -59,13 +62,11 @@ class ScanSection:
             _("Views:"), controls.row(*self._usual.values(), views, stretched=len(USUAL_VIEWS))
         )
         self._dose = controls.label("dose")
-        form.addRow("", self._dose)
+        form.addRow(self._dose)
 
-        entries = [entry for entry in methods().values() if entry.name != FBP]
-        models = [(f"{entry.name} ({_(entry.summary)})", entry.name) for entry in entries]
-        self._model = bound.choice(
-            "model", controls.choice("model", _("What is compared with FBP."), models), _fileTitle
-        )
+        tip = _("What is compared with FBP.")
+        self._model = bound.choice("model", controls.choice("model", tip, []), _fileTitle)
+        self.offerMethods({name: entry.summary for name, entry in methods().items()})
         browse = controls.button(
             "modelFile", _("Model file…"), _("Use a model that you trained."), self._browseModel
         )
@@ -92,10 +93,22 @@ class ScanSection:
         views = self._logic.parameters["views"]
         for count, button in self._usual.items():
             button.setChecked(count == views)
-        text = _("{percent}% of the dose of a {full}-view scan")
-        self._dose.say(
-            text.format(percent=f"{100 * views / FULL_SCAN_VIEWS:.3g}", full=FULL_SCAN_VIEWS)
-        )
+        self._dose.say(self._doseText())
+
+    def _doseText(self) -> str:
+        parameters = self._logic.parameters
+        try:
+            with using("panel"):
+                settings = Settings.stored(parameters.options())
+                return dose_text(doseOf(parameters.node("input"), settings))
+        except GloReDiError:  # the views and Apply say what is wrong
+            return ""
+
+    def offerMethods(self, summaries: dict[str, str]) -> None:
+        """The worker's Python may have methods that Slicer's has not."""
+        for name, summary in summaries.items():
+            if name != FBP and self._model.findData(name) < 0:
+                self._model.addItem(f"{name} ({_(summary)})", name)
 
     def _chooseViews(self, spinBox: Any, count: int, *_args: Any) -> None:
         spinBox.setValue(count)

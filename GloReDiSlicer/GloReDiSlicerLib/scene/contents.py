@@ -11,7 +11,7 @@ from gloredi.report import COLUMNS, FBP, REFERENCE, STUDENT, Figures, Report, me
 from gloredi.settings import Settings
 from gloredi.volume import Volume
 from GloReDiSlicerLib.scene.modelFiles import isMissing
-from GloReDiSlicerLib.scene.parameters import Parameters, declareParameters
+from GloReDiSlicerLib.scene.parameters import OF_THE_INPUT, Parameters, declareParameters
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes, resultsOf
 from GloReDiSlicerLib.scene.titles import scanTitle
 
@@ -175,7 +175,7 @@ class Contents:
     def _previewed(self, image: str) -> Content:
         content = Content(_("FBP") if image == FBP else _("Student"), image, index=self._index)
         try:
-            options: dict[str, Any] = self._options | {"slices": None}
+            options: dict[str, Any] = self._options | dict.fromkeys(OF_THE_INPUT)
             method = method_titles(Settings.stored(options))[image]
             content = replace(content, title=f"{method}, {scanTitle(options)}")
             if isMissing(options["model"]):

@@ -10,6 +10,12 @@ from GloReDiSlicerLib.scene.modelFiles import forScene, fromScene
 FORMAT_VERSION = 2
 PANEL_OPTIONS = {name: one for name, one in Settings.declared().items() if one.title}
 """The options that have a control."""
+OF_THE_INPUT = ("slices", "own_photons")
+"""These hold only for the volume that they were set for, and change no slice's pixels."""
+IMAGE_OPTIONS = tuple(
+    name for name, one in PANEL_OPTIONS.items() if one.decides_result and name not in OF_THE_INPUT
+)
+"""These decide how a slice comes out."""
 
 _defaults: dict[str, Any] = {name: one.default for name, one in PANEL_OPTIONS.items()}
 
@@ -39,10 +45,13 @@ class Parameters:
             self._versioned().SetNodeReferenceID(role, node.GetID() if node else None)
 
     def setInput(self, node: Any) -> None:
-        """A range of slices belongs to the volume that it was chosen for."""
         if node is not self.node("input"):
-            self["slices"] = None
             self.setNode("input", node)
+            self.forgetInputOptions()
+
+    def forgetInputOptions(self) -> None:
+        for name in OF_THE_INPUT:
+            self[name] = _defaults[name]
 
     def options(self) -> dict[str, Any]:
         """The keyword arguments of `process` that the panel is set to."""

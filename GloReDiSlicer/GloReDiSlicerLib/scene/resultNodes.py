@@ -24,6 +24,7 @@ from gloredi.report import (
 from gloredi.settings import Settings
 from gloredi.volume import Volume
 from GloReDiSlicerLib.scene.modelFiles import checksumOf, fromScene
+from GloReDiSlicerLib.scene.parameters import IMAGE_OPTIONS
 from GloReDiSlicerLib.scene.titles import scanTitle
 from GloReDiSlicerLib.scene.volumeNodes import contentStamp, volumeOf, withoutPadding
 
@@ -91,17 +92,14 @@ class ResultNodes:
 
     def wasMadeWith(self, options: dict[str, Any]) -> bool:
         """Whatever the slices. A model file counts by the weights that it holds now."""
-        own, declared = self.settings, Settings.declared()
+        own = self.settings
         if (checksum := checksumOf(options["model"])) is not None:
             isSameModel = checksum == self.report["model"]["checksum"]
         else:
             isSameModel = Path(options["model"]).name == Path(own["model"]).name
-        ignored = ("model", "slices", *(() if own["geometry"] == "fan" else ("source_mm",)))
-        return isSameModel and all(
-            own[name] == value
-            for name, value in options.items()
-            if name not in ignored and declared[name].decides_result
-        )
+        ignored = ("model", *(() if own["geometry"] == "fan" else ("source_mm",)))
+        compared = (name for name in IMAGE_OPTIONS if name not in ignored)
+        return isSameModel and all(own[name] == options[name] for name in compared)
 
     def holds(self, image: str) -> bool:
         """Whether that volume and the input are still as they were, so that its figures hold."""

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 from gloredi.options import Flag
 from gloredi.settings import Settings
 
-_SAID_ELSEWHERE = ("views", "stagger", "model", "also", "filter")
+_SAID_ELSEWHERE = ("views", "stagger", "model", "also", "filter", "own_photons")
 
 
 def _phrase(name: str, value: Any) -> str:

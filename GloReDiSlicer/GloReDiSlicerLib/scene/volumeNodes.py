@@ -1,6 +1,7 @@
 """Between Slicer's volume nodes and the engine's `Volume`."""
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,12 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from gloredi.errors import GloReDiError
+from gloredi.errors import GloReDiError, interface_in_use
 from gloredi.hounsfield import check_modality, check_values
 from gloredi.volume import RAS_TO_LPS, Volume
 from GloReDiSlicerLib import desktop
 
 _FLIP = RAS_TO_LPS.diagonal()[:3]
-_lastChecked: list[Any] = []
 _lastUnpadded: dict[Any, Volume | None] = {}
 
 
@@ -59,11 +59,18 @@ def ctOf(node: Any, plausible: bool) -> Volume:
     if item := hierarchy.GetItemByDataNode(node):
         check_modality(hierarchy.GetItemAttribute(item, "DICOM.Modality"))
     # The preview asks for every slice, and the check reads the whole volume.
-    key = [contentStamp(node), plausible]
-    if key != _lastChecked:
-        check_values(volume, plausible)
-        _lastChecked[:] = key
+    if problem := _problemOf(contentStamp(node), plausible, interface_in_use()):
+        raise GloReDiError(problem)
     return volume
+
+
+@lru_cache(maxsize=16)
+def _problemOf(stamp: tuple[Any, ...], plausible: bool, _interface: str) -> str | None:
+    try:
+        check_values(withoutPadding(slicer.mrmlScene.GetNodeByID(stamp[0])), plausible)
+    except GloReDiError as error:
+        return str(error)
+    return None
 
 
 def contentStamp(node: Any) -> tuple[Any, ...]:

@@ -10,11 +10,11 @@ from gloredi.cli import options as shared
 from gloredi.cli import sinograms
 from gloredi.cli.terminal import deliver, is_first_rank, progress_bar
 from gloredi.hounsfield import check_values
-from gloredi.io.batch_folder import PHOTON_COUNTS, Condition
+from gloredi.io.batch_folder import Condition
 from gloredi.io.results import claimed_result, format_for, format_note
 from gloredi.io.volumes import SAMPLE, data_files, read_volume
 from gloredi.report import REFERENCE, method_names
-from gloredi.settings import FORMAT, VIEW_COUNTS, Settings
+from gloredi.settings import FORMAT, PHOTON_COUNTS, VIEW_COUNTS, Settings
 
 
 def add_commands(commands: Any) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from gloredi.ct.dose import dose_text
 from gloredi.io.results import Attachments, format_note, write_result
 from gloredi.progress import Progress
 from gloredi.report import Result, metrics_table, slices_note
@@ -76,6 +77,8 @@ def deliver(
     print(f"Device: {report['device']}.{simulator}")
     if result.reference:
         print_table(metrics_table([report]))
+        if "dose" in report:
+            print(dose_text(report["dose"]))
         if report.get("empty_slices"):
             print(slices_note(report))
     for note in report.get("notes", ()):

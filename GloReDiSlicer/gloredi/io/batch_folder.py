@@ -5,17 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gloredi.io.results import REPORT
-from gloredi.options import Option, Several
 from gloredi.report import Report
-from gloredi.settings import PHOTONS, Settings
-
-PHOTON_COUNTS = Option(
-    "photons",
-    (Settings.photons,),
-    Several(PHOTONS, least=1, most=16),
-    "per ray, or none for no noise; several are compared",
-    "Photons per ray",
-)
+from gloredi.settings import PHOTON_COUNTS as PHOTON_COUNTS
 
 
 class Condition(NamedTuple):

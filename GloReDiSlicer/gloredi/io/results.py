@@ -72,15 +72,10 @@ def _is_volume_name(name: Any, image: str) -> bool:
 
 
 def check_result_folder(
-    folder: Path,
-    format: str,
-    overwrite: bool,
-    inputs: Iterable[Path | None],
-    images: Iterable[str],
-    attachments: Iterable[str] = (),
+    folder: Path, format: str, overwrite: bool, inputs: Iterable[Path | None], images: Iterable[str]
 ) -> None:
-    names = [*_names(format, images), *attachments, *earlier_files(folder)]
-    check_destination(folder, names, overwrite, inputs)
+    with claimed_result(folder, format, overwrite, inputs, images):
+        pass
 
 
 @contextmanager
@@ -94,7 +89,8 @@ def claimed_result(
 ) -> Iterator[None]:
     """Holds `folder` for one result, from before its work until it is written."""
     with claimed(folder, [REPORT], overwrite=True):
-        check_result_folder(folder, format, overwrite, inputs, images, attachments)
+        names = [*_names(format, images), *attachments, *earlier_files(folder)]
+        check_destination(folder, names, overwrite, inputs)
         yield
 
 

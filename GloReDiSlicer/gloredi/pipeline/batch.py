@@ -12,7 +12,7 @@ import torch
 
 from gloredi import __version__
 from gloredi.errors import Cancelled, GloReDiError
-from gloredi.io.batch_folder import PHOTON_COUNTS, Condition, names_photons, result_folders
+from gloredi.io.batch_folder import Condition, names_photons, result_folders
 from gloredi.io.cases import Case, find_cases
 from gloredi.io.folders import claimed, tidy
 from gloredi.io.results import (
@@ -31,7 +31,7 @@ from gloredi.progress import Progress, part_of, silent
 from gloredi.report import FBP, REFERENCE, Report
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
 from gloredi.runtime.together import on_each_rank, on_first_rank
-from gloredi.settings import FORMAT, OVERWRITE, Settings
+from gloredi.settings import FORMAT, OVERWRITE, PHOTON_COUNTS, Settings
 from gloredi.volume import Volume
 
 

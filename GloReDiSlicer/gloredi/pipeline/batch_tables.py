@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gloredi.ct.dose import share_percent
 from gloredi.io.batch_folder import Condition
 from gloredi.io.folders import staged
 from gloredi.io.tables import write_csv
@@ -66,7 +67,7 @@ def _summary(
     rows: list[Row], patients: dict[str, int], settings: Settings, titles: dict[str, str]
 ) -> Table:
     further = [title for key, title in titles.items() if key not in (FBP, STUDENT)]
-    # Their number tells a method that is called FBP or Student from those.
+    # A model file may be called FBP or Student, and no two columns may share a title.
     further = [f"{t} (2)" if t in ("FBP", "Student") else t for t in further]
     figure_titles = [f"{title} {column.title}" for title in further for column in COLUMNS]
     lines = [_line(row, patients[row.case], settings, len(titles)) for row in rows]
@@ -85,8 +86,12 @@ def _line(row: Row, patient: int, settings: Settings, methods: int) -> list[Any]
 def _details(row: Row, patient: int, settings: Settings) -> dict[str, Any]:
     """Whose scan it is, every setting that decides a result, and what really ran."""
     report: Any = row.report or {}
-    recorded = settings.recorded() | {"photons": row.condition.photons or "none"}
-    share = report.get("dose", {}).get("share")
+    dose = report.get("dose", {})
+    photons = {
+        "photons": row.condition.photons or "none",
+        "own_photons": dose.get("own_photons", settings.own_photons),
+    }
+    recorded = settings.recorded() | photons
     return {
         "Patient": patient,
         **{
@@ -94,7 +99,7 @@ def _details(row: Row, patient: int, settings: Settings) -> dict[str, Any]:
             for name, option in settings.declared().items()
             if option.decides_result and name != "views"
         },
-        "Dose (% of own)": share and float(f"{100 * share:.3g}"),
+        "Dose (% of own)": share_percent(dose.get("share")),
         "Slices in means": row.report and _counted_slices(row.report),
         "Model checksum": report.get("model", {}).get("checksum"),
         "Precision": report.get("precision"),

@@ -35,7 +35,7 @@ def variant_table(
         for done, run in enumerate(runs):
             part = part_of(progress, done, len(runs), f"variant {run.variant}, seed {run.seed}")
             history = train(cache, Path(scratch, "run.safetensors"), run, progress=part)
-            scores[run.variant].append(history.validations[-1][1])
+            scores[str(run.variant)].append(history.validations[-1][1])
     table: list[list[Any]] = [["Variant", *(f"Seed {seed}" for seed in seeds), "Mean", "Paper"]]
     for variant, own in scores.items():
         table.append([variant, *(round(x, 2) for x in (*own, fmean(own))), PAPER_PSNR_DB[variant]])

@@ -10,7 +10,7 @@ from gloredi.progress import Progress, silent
 from gloredi.runtime.device import choose_device
 from gloredi.runtime.ranks import own_rank, process_group
 from gloredi.runtime.together import on_first_rank
-from gloredi.training.loop import train
+from gloredi.training.loop import History, train
 from gloredi.training.recipe import Recipe
 from gloredi.training.run_files import Start, claimed_run
 from gloredi.training.slice_cache import SliceCache
@@ -52,7 +52,7 @@ def train_model(
         "held_out_patients": patients[1],
         "skipped": skipped,
     }
-    return summary | {"message": _describe(summary)}
+    return summary | {"message": _describe(summary, history)}
 
 
 def _prepare(
@@ -68,18 +68,20 @@ def _prepare(
     return prepare_to_resume(folder, start.files.slices, saved["data"], share, draws, progress)
 
 
-def _describe(summary: dict[str, Any]) -> str:
+def _describe(summary: dict[str, Any], history: History) -> str:
     text = f"Trained {summary['steps']} steps in {summary['minutes']:.1f} minutes."
     text += f" Patients: {summary['training_patients']} to train, "
     text += f"{summary['held_out_patients']} held out."
     start, best = summary["start_psnr_db"], summary["best_psnr_db"]
     if best is not None:
         text += f" PSNR on those: {best:.2f} dB"
-        if start is not None:
+        if history.kept_step != 0:
+            text += "." if start is None else f", from {start:.2f}."
+        elif history.worse_at:
             text += (
-                f", from {start:.2f}"
-                if best > start
-                else ", no better, so the starting weights were kept"
+                f". The new weights were better on average but worse at {history.worse_at}, so "
+                "the starting weights were kept."
             )
-        text += "."
+        else:
+            text += ", no better, so the starting weights were kept."
     return f"{text} The model is {summary['model']}"

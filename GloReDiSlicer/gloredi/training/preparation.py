@@ -14,6 +14,7 @@ from gloredi.errors import GloReDiError
 from gloredi.hounsfield import MAX_HU, check_values
 from gloredi.io.cases import Case, find_cases
 from gloredi.io.folders import claimed
+from gloredi.methods.neighbours import NEAR_MM
 from gloredi.progress import Progress, silent
 from gloredi.runtime.arrays import to_array, to_tensor
 from gloredi.settings import OVERWRITE
@@ -148,10 +149,23 @@ def _slices(
             skipped.append(f"{case.name}: {error}")
             continue
         patient = patients.setdefault(case.patient, len(patients))
-        count = min(per_scan, len(stack.hu))
-        for index in ((np.arange(count) + 0.5) * len(stack.hu) / count).astype(int):
+        last = None
+        for index in _runs(len(stack.hu), per_scan):
             hu = to_tensor(np.array(stack.hu[index], np.float32, order="C"))
             square = to_hu(frame.enter(to_density(hu[None])))[0].round().clamp(max=MAX_HU)
-            yield Slice(to_array(square.short()), frame.pixel_mm, patient)
+            gap_mm = abs(stack.heights_mm[index] - stack.heights_mm[index - 1])
+            is_next = last == index - 1 and gap_mm <= NEAR_MM
+            yield Slice(to_array(square.short()), frame.pixel_mm, patient, gap_mm * is_next)
+            last = index
     if not patients:
         raise GloReDiError(f"None of the scans can be trained on. The first, {skipped[0]}")
+
+
+def _runs(available: int, wanted: int) -> list[int]:
+    """Runs of adjacent slices, which staggered views need, spread evenly along a scan."""
+    if wanted >= available:
+        return list(range(available))
+    length = min(wanted, 4 if wanted < 64 else 16)
+    runs = wanted // length
+    firsts = ((np.arange(runs) + 0.5) * available / runs - length / 2).astype(int)
+    return [first + at for first in firsts.tolist() for at in range(length)]
