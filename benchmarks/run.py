@@ -30,10 +30,10 @@ from gloredi.settings import Settings
 from gloredi.studies.running import run_study
 from gloredi.training.batches import Batches
 from gloredi.training.distillation import Distiller
-from gloredi.training.loop import starting_model
 from gloredi.training.preparation import prepare
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
+from gloredi.training.starting import starting_model
 from measuring import DEVICE, Row, baseline, child, ms, scan_of, seconds
 
 SCRATCH = tempfile.TemporaryDirectory()

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gloredi.runtime.files import atomic_file
-from gloredi.training.loop import History
+from gloredi.training.history import History
 
 
 def save_curves(history: History, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,56 +10,24 @@ from typing import Any
 import torch
 
 from gloredi.errors import Cancelled, GloReDiError
-from gloredi.methods.catalogue import ARCHITECTURES, Trainable
 from gloredi.methods.model import Model, load_model
 from gloredi.methods.tensor_file import read_tensors, write_tensors
 from gloredi.progress import Progress, silent
 from gloredi.runtime.device import Device
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
-from gloredi.settings import GEOMETRIES, Settings
 from gloredi.training.batches import Batches
 from gloredi.training.distillation import Distiller
+from gloredi.training.history import History
 from gloredi.training.recipe import Recipe
 from gloredi.training.recovery import recovering
 from gloredi.training.slice_cache import SliceCache
+from gloredi.training.starting import starting_model
 from gloredi.training.validation import Validation
 
 CHECKPOINT_SECONDS = 120
 VALIDATIONS = 8
 WARM_UP_STEPS = 40
 FAILURES_IN_A_ROW = 5
-TOLERATED_LOSS_DB = 0.1
-"""Fine-tuned weights are not kept if any group of the validation loses more than this."""
-
-
-@dataclass
-class History:
-    """How far a run has come. With the weights, it is all that a checkpoint needs.
-
-    There is no generator state to keep: each step seeds its own from the step's number.
-    """
-
-    steps: int = 0
-    seconds: float = 0
-    losses: list[float] = field(default_factory=list)
-    validations: list[list[float]] = field(default_factory=list)
-    """Pairs of a step and the mean PSNR there."""
-    slices: int = 0
-    start_psnr_db: dict[str, float] = field(default_factory=dict)
-    """Of the starting weights in each group of the validation, when fine-tuning."""
-    kept_step: int | None = None
-    """Whose weights the model file holds."""
-    worse_at: str | None = None
-    """The group for which the last weights were not kept, though they were better on average."""
-    validated_share: float = 0
-    validation_seconds: float = 0
-    device: str = ""
-
-    @property
-    def best_psnr_db(self) -> float | None:
-        """Of the weights that were kept."""
-        kept = (score for step, score in self.validations if self.kept_step in (None, step))
-        return max(kept, default=None)
 
 
 def checkpoint_path(output: Path) -> Path:
@@ -91,42 +59,6 @@ def train(
         return run.history
 
     return recovering(attempt, recipe.device, resume, progress)
-
-
-def starting_model(recipe: Recipe) -> Model:
-    """The model that a run begins with, described by what the run will train it for."""
-    if recipe.init is not None:
-        model = load_model(recipe.init)
-        if recipe.model not in (None, model.architecture):
-            raise GloReDiError(
-                f"{recipe.init} is a {model.architecture} model, not {recipe.model}. "
-                f"Leave out {Recipe.mention('model')} when fine-tuning."
-            )
-    else:
-        entry = ARCHITECTURES[recipe.model or Settings.model]
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(recipe.seed)
-            network = entry.make(*recipe.blocks)
-        usual = entry.trainable or Trainable()
-        model = Model(entry.name, network, usual.views, GEOMETRIES, usual.sizes)
-    if recipe.stagger and model.network.options.get("linked") is False:
-        model = _with_links(model, recipe.seed)
-    sizes = (*model.sizes, *recipe.size) if recipe.init else recipe.size or model.sizes
-    return replace(
-        model,
-        views=(min(recipe.views), max(recipe.views)) if recipe.views else model.views,
-        geometries=tuple(dict.fromkeys(recipe.geometry)) or model.geometries,
-        sizes=tuple(dict.fromkeys(sizes)),
-    )
-
-
-def _with_links(model: Model, seed: int) -> Model:
-    """The same network, with new layers that read the neighbouring slices."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        network = type(model.network)(**model.network.options | {"linked": True})
-    network.load_state_dict(model.network.state_dict(), strict=False)
-    return replace(model, network=network)
 
 
 class _Run:
@@ -273,19 +205,12 @@ class _Run:
         replace(self._model, training=[*self._model.training, leg]).save(self._output)
 
     def _is_best(self, validation: Validation) -> bool:
-        history, began = self.history, time.monotonic()
-        scores, best = validation.psnr_db(self._model.network), history.best_psnr_db
-        history.validation_seconds += time.monotonic() - began
-        if not math.isfinite(score := fmean(scores.values())):
+        began = time.monotonic()
+        scores = validation.psnr_db(self._model.network)
+        self.history.validation_seconds += time.monotonic() - began
+        if not all(map(math.isfinite, scores.values())):
             raise self._diverged()
-        history.validations.append([history.steps, score])
-        if history.steps == 0:
-            history.start_psnr_db = scores
-        is_better = best is None or score > best
-        losses = {group: start - scores[group] for group, start in history.start_psnr_db.items()}
-        worst = max(losses, key=losses.__getitem__, default="")
-        history.worse_at = worst if is_better and losses.get(worst, 0) > TOLERATED_LOSS_DB else None
-        return is_better and history.worse_at is None
+        return self.history.judge(scores)
 
     def save_checkpoint(self) -> None:
         if self._rank:

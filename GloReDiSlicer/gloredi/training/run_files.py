@@ -13,8 +13,9 @@ from gloredi.methods.catalogue import model_path
 from gloredi.methods.tensor_file import read_tensors
 from gloredi.runtime.files import refuse_existing, writing
 from gloredi.settings import OVERWRITE
-from gloredi.training.loop import checkpoint_path, starting_model
+from gloredi.training.loop import checkpoint_path
 from gloredi.training.recipe import RESUME, Recipe
+from gloredi.training.starting import starting_model
 
 
 class RunFiles(NamedTuple):

@@ -6,10 +6,10 @@ import torch
 
 from gloredi.errors import GloReDiError
 from gloredi.training.batches import Batches
-from gloredi.training.loop import starting_model
 from gloredi.training.preparation import prepare
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
+from gloredi.training.starting import starting_model
 from gloredi.volume import Volume
 from support.dicom import PATIENT_ID, write_series
 from support.phantoms import save, small_ct

@@ -3,8 +3,8 @@ import torch
 
 from gloredi.training.batches import Batches
 from gloredi.training.distillation import Distiller
-from gloredi.training.loop import starting_model
 from gloredi.training.recipe import Recipe
+from gloredi.training.starting import starting_model
 
 SMALL = {"gloredi-dc": {}, "gloredi": {"blocks": (1, 1)}}
 

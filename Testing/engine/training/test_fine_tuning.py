@@ -12,6 +12,7 @@ from gloredi.training import batches, loop
 from gloredi.training.preparation import prepare
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
+from gloredi.training.starting import starting_model
 from gloredi.training.validation import Validation
 from support.phantoms import save_patients
 
@@ -34,7 +35,7 @@ def scripted(monkeypatch, *scores):
 
 def test_a_fine_tune_is_validated_at_the_sizes_and_doses_of_its_start(series):
     recipe = Recipe(init="gloredi-dc", size=32, photons=1e5, views=9)
-    model = loop.starting_model(recipe)
+    model = starting_model(recipe)
     scores = Validation(series, np.arange(6), model, recipe, CPU).psnr_db(model.network)
     assert set(scores) >= {"32 pixels", "64 pixels", "1e+06 photons", "10000 photons", "no noise"}
 
@@ -71,7 +72,7 @@ def test_staggered_training_needs_adjacent_slices(cache, tmp_path):
 
 def test_the_matrices_that_wait_for_their_turn_are_bounded(series, monkeypatch):
     recipe = Recipe(size=64, variant="N", batch=1)
-    made = batches.Batches(series, np.arange(6), loop.starting_model(recipe), recipe, CPU)
+    made = batches.Batches(series, np.arange(6), starting_model(recipe), recipe, CPU)
     roomy = [made[step].scan.sinograms for step in range(12)]
     monkeypatch.setattr(batches, "_KEPT_BYTES", 0)
     assert all(torch.equal(made[step].scan.sinograms, one) for step, one in enumerate(roomy))
@@ -82,6 +83,6 @@ def test_a_dense_scan_is_trained_on_a_patch(series, monkeypatch):
     monkeypatch.setattr(batches, "_MOST_VIEW_PIXELS", 100 * 64**2)
     for views, size in ((100, 64), (400, 32)):
         recipe = Recipe(size=64, views=views, variant="N")
-        model = replace(loop.starting_model(recipe), geometries=("parallel",))
+        model = replace(starting_model(recipe), geometries=("parallel",))
         scan = batches.Batches(series, np.arange(6), model, recipe, CPU)[0].scan
         assert (scan.geometry.size, scan.geometry.views) == (size, views * size // 64)

@@ -17,9 +17,10 @@ from gloredi.training.batches import Batches
 from gloredi.training.contest import Contest
 from gloredi.training.costs import peak_bytes
 from gloredi.training.distillation import Distiller
-from gloredi.training.loop import starting_model, train
+from gloredi.training.loop import train
 from gloredi.training.losses import pixel_loss, restoration_loss
 from gloredi.training.recipe import Recipe
+from gloredi.training.starting import starting_model
 from gloredi.training.validation import Validation
 
 CPU = torch.device("cpu")

@@ -1,0 +1,47 @@
+"""The model that a training run begins with."""
+
+from dataclasses import replace
+
+import torch
+
+from gloredi.errors import GloReDiError
+from gloredi.methods.catalogue import ARCHITECTURES, Trainable
+from gloredi.methods.model import Model, load_model
+from gloredi.settings import GEOMETRIES, Settings
+from gloredi.training.recipe import Recipe
+
+
+def starting_model(recipe: Recipe) -> Model:
+    """The model that a run begins with, described by what the run will train it for."""
+    if recipe.init is not None:
+        model = load_model(recipe.init)
+        if recipe.model not in (None, model.architecture):
+            raise GloReDiError(
+                f"{recipe.init} is a {model.architecture} model, not {recipe.model}. "
+                f"Leave out {Recipe.mention('model')} when fine-tuning."
+            )
+    else:
+        entry = ARCHITECTURES[recipe.model or Settings.model]
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(recipe.seed)
+            network = entry.make(*recipe.blocks)
+        usual = entry.trainable or Trainable()
+        model = Model(entry.name, network, usual.views, GEOMETRIES, usual.sizes)
+    if recipe.stagger and model.network.options.get("linked") is False:
+        model = _with_links(model, recipe.seed)
+    sizes = (*model.sizes, *recipe.size) if recipe.init else recipe.size or model.sizes
+    return replace(
+        model,
+        views=(min(recipe.views), max(recipe.views)) if recipe.views else model.views,
+        geometries=tuple(dict.fromkeys(recipe.geometry)) or model.geometries,
+        sizes=tuple(dict.fromkeys(sizes)),
+    )
+
+
+def _with_links(model: Model, seed: int) -> Model:
+    """The same network, with new layers that read the neighbouring slices."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network = type(model.network)(**model.network.options | {"linked": True})
+    network.load_state_dict(model.network.state_dict(), strict=False)
+    return replace(model, network=network)
