@@ -10,7 +10,8 @@ from gloredi.progress import Progress, silent
 from gloredi.runtime.device import choose_device
 from gloredi.runtime.ranks import own_rank, process_group
 from gloredi.runtime.together import on_first_rank
-from gloredi.training.loop import History, train
+from gloredi.training.history import History
+from gloredi.training.loop import train
 from gloredi.training.recipe import Recipe
 from gloredi.training.run_files import Start, claimed_run
 from gloredi.training.slice_cache import SliceCache
