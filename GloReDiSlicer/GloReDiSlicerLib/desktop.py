@@ -1,21 +1,16 @@
 """Everything that exists only in desktop Slicer. The rest of the module needs just MRML and Qt."""
 
-import importlib
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import metadata
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import ctk
 import qt
 import slicer
-
-_PROTECTED = ("numpy", "scipy", "pillow", "pydicom", "SimpleITK")
 
 
 def ownPython() -> str:
@@ -53,21 +48,14 @@ def setUserSetting(name: str, value: str) -> None:
     slicer.app.userSettings().setValue(f"GloReDi/{name}", value)
 
 
-def install(requirements: list[str]) -> None:
-    """Into Slicer's Python, without replacing what Slicer ships."""
-    torch = [one for one in requirements if one.startswith("torch")]
-    if torch and find_spec("PyTorchUtils"):  # it picks the build that suits the graphics driver
-        logic = importlib.import_module("PyTorchUtils").PyTorchUtilsLogic()
-        logic.installTorch(
-            askConfirmation=False, torchVersionRequirement=torch[0].removeprefix("torch")
-        )
-        requirements = [one for one in requirements if one not in torch]
-    if requirements:
-        shipped = {one.name.lower(): one.version for one in metadata.distributions()}
-        pins = [
-            f"{name}=={shipped[name.lower()]}" for name in _PROTECTED if name.lower() in shipped
-        ]
-        slicer.util.pip_install(requirements + pins)
+def pipInstall(arguments: list[str]) -> None:
+    slicer.util.pip_install(arguments)
+
+
+def runPython(arguments: list[str]) -> None:
+    """Slicer's own, with its output in the log. Raises CalledProcessError if it fails."""
+    process = slicer.util.launchConsoleProcess([ownPython(), *arguments], False)
+    slicer.util.logProcessOutput(process)
 
 
 def dicomFile(instanceUid: str) -> Path | None:

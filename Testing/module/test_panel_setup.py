@@ -3,7 +3,7 @@ import sys
 import numpy as np
 import slicer
 
-from GloReDiSlicerLib import desktop
+from GloReDiSlicerLib import desktop, installation
 from host.user import User
 
 
@@ -13,8 +13,12 @@ def test_first_use_offers_to_install_and_then_runs(app, opened, monkeypatch, tmp
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     asked, installed = [], []
     monkeypatch.setattr(desktop, "confirm", lambda text: asked.append(text) or len(asked) > 1)
+    monkeypatch.setattr(installation, "findCard", lambda: None)
+    monkeypatch.setattr(desktop, "runPython", installed.extend)
     monkeypatch.setattr(
-        slicer.util, "pip_install", lambda packages: (installed.extend(packages), hider.unlink())
+        slicer.util,
+        "pip_install",
+        lambda packages: (installed.extend(packages), hider.unlink(missing_ok=True)),
     )
     opened[0] = app.reload(opened[0])
     user = User(opened[0])
@@ -25,7 +29,8 @@ def test_first_use_offers_to_install_and_then_runs(app, opened, monkeypatch, tmp
     user.click("install")
     assert not installed
     user.click("apply")
-    assert installed[:3] == ["torch>=2.2", "safetensors>=0.4", f"numpy=={np.__version__}"]
+    assert "about 1 GB" in asked[0]
+    assert {"torchvision", "safetensors>=0.4", f"numpy=={np.__version__}"} < set(installed)
     assert user.logic.result() is not None
     assert not user["install"].isVisible()
 

@@ -14,6 +14,7 @@ from gloredi.options import MethodName, Options, Several
 from gloredi.progress import Progress
 from gloredi.settings import Settings
 from GloReDiSlicerLib import desktop
+from GloReDiSlicerLib.installation import Installation
 from GloReDiSlicerLib.scene.observers import Observers
 from GloReDiSlicerLib.scene.parameters import Parameters
 from GloReDiSlicerLib.scene.views import Views
@@ -106,7 +107,7 @@ class BaseLogic:
             raise GloReDiError(message.format(packages=" ".join(missing)))
         if missing:
             self.worker.stop()
-            desktop.install(missing)
+            Installation(missing).run()
 
     def setWorkerPython(self, path: str | Path | None) -> None:
         """None stands for Slicer's own. It is a setting of the application, never of a scene."""

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 
 from gloredi.errors import Cancelled, GloReDiError
 from GloReDiSlicerLib import desktop
+from GloReDiSlicerLib.installation import Installation
 from GloReDiSlicerLib.logic import Logic
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.runner import Feedback
@@ -75,17 +76,14 @@ class StatusSection:
         if not self.isReady:
             self._wait()
         if self._canInstall and self._status is not None:
-            question = _(
-                "GloReDi will download and install {packages}. "
-                "PyTorch can take several gigabytes and some minutes."
-            )
-            if not desktop.confirm(question.format(packages=", ".join(self._status["missing"]))):
+            if not desktop.confirm(Installation(self._status["missing"]).question()):
                 raise GloReDiError(self._status["problem"])
             try:
                 self._logic.installRequirements()
             except CalledProcessError as error:
                 message = _(
-                    "The installation failed. Check the network; Slicer's log has the details."
+                    "The installation failed. Check the network and the disk's free space; "
+                    "Slicer's log has the details."
                 )
                 raise GloReDiError(message) from error
             self._wait()

@@ -1,6 +1,7 @@
 """Choosing the CPU or CUDA."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -46,5 +47,15 @@ def cuda_problem() -> str | None:
         ones = torch.ones(1, 1, 4, 4, device=_own_gpu())
         torch.fft.rfft(torch.nn.functional.conv2d(ones, ones)).real.item()
     except (RuntimeError, AssertionError) as error:
-        return f"a test on the GPU failed: {str(error).splitlines()[0]}"
+        return f"a test on the GPU failed: {str(error).splitlines()[0]}{_build_needed(error)}"
     return None
+
+
+def _build_needed(error: Exception) -> str:
+    """Builds for CUDA 13 have no code for cards before Turing."""
+    with suppress(RuntimeError, AssertionError, ValueError):
+        if "memory" not in str(error) and torch.cuda.get_device_capability(_own_gpu()) < (7, 5):
+            return (
+                "; Maxwell, Pascal and Volta cards need the build cu126, of torch 2.14 or earlier"
+            )
+    return ""

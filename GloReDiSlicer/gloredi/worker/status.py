@@ -47,9 +47,9 @@ def _torch_fault() -> str | None:
         numpy, _ = importlib.import_module("numpy"), importlib.import_module("torch")
     except Exception as error:
         return (
-            f"PyTorch is installed but does not load ({type(error).__name__}: {error}). Reinstall "
-            "it in the PyTorch Utils module. On Windows, a version below 2.13 or a shorter "
-            "installation path can help."
+            f"PyTorch is installed but does not load ({type(error).__name__}: {error}). Remove "
+            "it in the PyTorch Utils module, and install it again. On Windows, avoid version 2.13, "
+            "whose paths can be too long."
         )
     try:
         from gloredi.runtime.arrays import to_array, to_tensor
