@@ -172,7 +172,8 @@ def test_python_m_is_the_same_program():
 
 
 def test_overwriting_in_another_format_leaves_nothing_of_the_earlier_result(cli, ct, tmp_path):
-    cli("run", ct, "-o", tmp_path / "out", "--format", "dicom")
+    cli("run", ct, "-o", tmp_path / "out", "--format", "dicom", "--sinogram")
+    assert "sinogram.npy" in listing(tmp_path / "out")
     cli("run", ct, "-o", tmp_path / "out", "--overwrite")
     assert listing(tmp_path / "out") == FILES
 

@@ -12,6 +12,7 @@ from gloredi.cli.terminal import deliver, is_first_rank, progress_bar
 from gloredi.hounsfield import check_values
 from gloredi.io.batch_folder import Condition
 from gloredi.io.results import claimed_result, format_for, format_note
+from gloredi.io.sinograms import ANGLES, DATA, RECORD, SINOGRAM
 from gloredi.io.volumes import SAMPLE, data_files, read_volume
 from gloredi.report import REFERENCE, method_names
 from gloredi.settings import FORMAT, PHOTON_COUNTS, VIEW_COUNTS, Settings
@@ -21,6 +22,7 @@ def add_commands(commands: Any) -> None:
     parser = shared.add_command(commands, demo)
     shared.add_output(parser, required=False)
     shared.add_option(parser, FORMAT)
+    shared.add_option(parser, SINOGRAM)
     shared.add_options(parser, Settings, without=["slices"])
     parser.set_defaults(input=SAMPLE, series=None, output=Path("gloredi-demo"))
 
@@ -28,6 +30,7 @@ def add_commands(commands: Any) -> None:
     shared.add_input(parser)
     shared.add_output(parser)
     shared.add_option(parser, FORMAT)
+    shared.add_option(parser, SINOGRAM)
     shared.add_options(parser, Settings)
 
     sinograms.add_commands(commands)
@@ -59,12 +62,14 @@ def run(options: Namespace) -> None:
     format = format_for(volume, options.format)
     inputs = [options.input, *data_files(options.input), volume.dicom_file]
     images = [REFERENCE, *method_names(settings)]
-    with claimed_result(options.output, format, options.overwrite, inputs, images):
+    attached = [DATA, ANGLES, RECORD] if options.sinogram else []
+    with claimed_result(options.output, format, options.overwrite, inputs, images, attached):
         from gloredi.pipeline import process
+        from gloredi.pipeline.sinograms.export import sinogram_files
 
         with progress_bar() as progress:
             result = process(volume, settings, progress)
-        deliver(result, options)
+        deliver(result, options, sinogram_files(volume, settings) if attached else None)
 
 
 def batch(options: Namespace) -> int:

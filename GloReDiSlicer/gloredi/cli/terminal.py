@@ -62,12 +62,7 @@ def print_table(table: Sequence[Sequence[Any]]) -> None:
         print("  ".join(row).rstrip())
 
 
-def deliver(
-    result: Result,
-    options: Namespace,
-    _format: str | None = None,
-    attachments: Attachments | None = None,
-) -> None:
+def deliver(result: Result, options: Namespace, attachments: Attachments | None = None) -> None:
     """Writes a result as the options ask, and sums it up."""
     names = write_result(
         result, options.output, options.format, options.overwrite, attachments=attachments

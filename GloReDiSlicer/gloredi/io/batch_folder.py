@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from gloredi.io.results import REPORT
 from gloredi.report import Report
-from gloredi.settings import PHOTON_COUNTS as PHOTON_COUNTS
 
 
 class Condition(NamedTuple):

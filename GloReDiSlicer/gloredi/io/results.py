@@ -14,6 +14,7 @@ from gloredi.errors import GloReDiError
 from gloredi.hounsfield import MAX_HU
 from gloredi.io.comparison import comparison_png
 from gloredi.io.folders import check_destination, claimed, restore, staged, write_json
+from gloredi.io.sinograms import ANGLES, DATA, RECORD
 from gloredi.io.volumes import read_silently, reading
 from gloredi.report import FBP, REFERENCE, STUDENT, Report, Result, stored_report, titles
 from gloredi.runtime.files import files_in
@@ -22,7 +23,7 @@ from gloredi.volume import Volume
 
 REPORT, PICTURE = "report.json", "comparison.png"
 _ENDINGS = {"nrrd": ".nrrd", "nifti": ".nii.gz", "dicom": "-dicom"}
-_ATTACHMENTS = ("sinogram.npy", "angles.npy", "sinogram.json")
+_ATTACHMENTS = DATA, ANGLES, RECORD
 """A report's word is not enough to have any other file replaced."""
 
 Attachments = Mapping[str, Callable[[Path], None]]
@@ -69,13 +70,6 @@ def earlier_files(folder: Path) -> list[str]:
 
 def _is_volume_name(name: Any, image: str) -> bool:
     return Path(image).name == image and name in [image + end for end in _ENDINGS.values()]
-
-
-def check_result_folder(
-    folder: Path, format: str, overwrite: bool, inputs: Iterable[Path | None], images: Iterable[str]
-) -> None:
-    with claimed_result(folder, format, overwrite, inputs, images):
-        pass
 
 
 @contextmanager

@@ -47,6 +47,7 @@ def train_model(
         "model": str(output),
         "steps": history.steps,
         "minutes": history.seconds / 60,
+        "device": history.device,
         "start_psnr_db": scores[0][1] if scores and scores[0][0] == 0 else None,
         "best_psnr_db": history.best_psnr_db,
         "training_patients": patients[0],
@@ -70,7 +71,8 @@ def _prepare(
 
 
 def _describe(summary: dict[str, Any], history: History) -> str:
-    text = f"Trained {summary['steps']} steps in {summary['minutes']:.1f} minutes."
+    text = f"Trained {summary['steps']} steps in {summary['minutes']:.1f} minutes"
+    text += f" on {summary['device']}."
     text += f" Patients: {summary['training_patients']} to train, "
     text += f"{summary['held_out_patients']} held out."
     start, best = summary["start_psnr_db"], summary["best_psnr_db"]
