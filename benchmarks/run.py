@@ -1,230 +1,161 @@
 """Measures GloReDi's speed and memory, and prints the table of docs/speed.md.
 
-python benchmarks/run.py [GROUP ...]
+GLOREDI_SERIES=SCAN python benchmarks/run.py [GROUP ...]
 """
 
+import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-import astra
 import numpy as np
 import torch
 
-from gloredi.ct.fbp import fbp
-from gloredi.ct.geometry import Geometry
-from gloredi.ct.projector import Projector
-from gloredi.ct.simulator import project_exactly, tomopy_problem
-from gloredi.io.dicom_export import study_of, write_dicom
-from gloredi.io.itk import write_nrrd
-from gloredi.io.volumes import read_volume
-from gloredi.methods.catalogue import ARCHITECTURES
-from gloredi.pipeline import process
+from gloredi import Settings, process
 from gloredi.runtime.allocator import keep_freed_memory
-from gloredi.runtime.precision import convolution_dtype
-from gloredi.settings import Settings
-from gloredi.studies.running import run_study
-from gloredi.training.batches import Batches
-from gloredi.training.distillation import Distiller
-from gloredi.training.preparation import prepare
-from gloredi.training.recipe import Recipe
-from gloredi.training.slice_cache import SliceCache
-from gloredi.training.starting import starting_model
-from measuring import DEVICE, Row, baseline, child, ms, scan_of, seconds
-
-SCRATCH = tempfile.TemporaryDirectory()
-BUILTIN = Settings(simulator="builtin")
-
-
-def fresh(name: str) -> Path:
-    return Path(tempfile.mkdtemp(dir=SCRATCH.name), name)
+from measuring import (
+    DEVICE,
+    ROOT,
+    SCRATCH,
+    Row,
+    baseline,
+    child,
+    fresh,
+    gloredi,
+    ms,
+    released,
+    scan_file,
+    scan_of,
+    seconds,
+    series,
+)
+from projectors import projectors
 
 
 @cache
-def command(
-    slices: int, size: int = 512, options: str = "", float32: str = ""
-) -> tuple[float, int]:
+def run(slices: int, size: int = 512, options: str = "", root: Path = ROOT) -> tuple[float, int]:
     """The seconds and peak bytes of a whole `gloredi run`, start-up and files included."""
-    write_nrrd(scan_of(slices, size), source := fresh("ct.nrrd"))
-    run = ["-m", "gloredi", "run", source, "-o", fresh("out"), "--simulator", "builtin"]
-    return child(*run, *options.split(), GLOREDI_FLOAT32=float32)[:2]
+    how = ["-o", fresh("out"), "--simulator", "builtin", *options.split()]
+    return gloredi("run", scan_file(slices, size), *how, root=root)
 
 
-def faster(what: str, duration: float, target: str = "") -> Row:
-    return Row(what, ms(duration), f"{baseline() / duration:.1f}x faster", target)
+def versus(what: str, shown: str, ours: float, theirs: float, target: str = "") -> Row:
+    return Row(what, shown, f"{theirs / ours:.2f}x faster than 0.3.0", target)
 
 
 def jobs() -> Iterator[Row]:
-    yield Row("Baseline: the paper's network alone, per slice", ms(baseline()))
-    yield faster("`gloredi-dc`, 300 slices, per slice", command(300)[0] / 300, "8x")
-    if convolution_dtype(DEVICE.torch) is not torch.float32:
-        yield faster("The same in float32", command(300, float32="1")[0] / 300)
-    yield faster(
-        "`gloredi`, 100 slices, per slice", command(100, options="--model gloredi")[0] / 100, "2x"
-    )
+    ours, theirs = run(300)[0], run(300, root=released())[0]
+    yield versus("300 slices, per slice", ms(ours / 300), ours, theirs, "2x")
+    ratio = f"{300 * baseline() / ours:.1f}x slower than that"
+    yield Row("The paper's network alone, per slice", ms(baseline()), ratio)
+    staggered = run(300, options="--stagger")[0]
+    yield versus("300 slices, staggered, per slice", ms(staggered / 300), staggered, theirs, "1.5x")
+    peaks = (f"{run(300, options=how)[1] / 1e9:.2f} GB" for how in ("", "--stagger"))
+    yield Row("Peak memory of those, plain and staggered", ", ".join(peaks), "", "2 GB")
     if DEVICE.torch.type == "cuda":
-        warm = seconds(partial(process, scan_of(300), BUILTIN))
-        yield Row(
-            "300 slices, warm",
-            f"{warm:.2f} s",
-            f"{300 * baseline() / warm:.1f}x faster",
-            "1.5 s, 3x",
+        warm = seconds(partial(process, scan_of(300), Settings(simulator="builtin")))
+        yield Row("300 slices, warm", f"{warm:.2f} s", "", "1 s")
+
+
+def dense() -> Iterator[Row]:
+    for slices, size, options, target in (
+        (16, 512, "--views 720", "3x"),
+        (1, 1024, "--views 720", "4x"),
+        (1, 512, "--views 719", "4x"),
+        (1, 512, "--views 720 --geometry fan", "4x"),
+    ):
+        (ours, peak), (theirs, _) = (
+            run(slices, size, options, root) for root in (ROOT, released())
         )
-    bare = seconds(lambda: child("-c", "import torch"))
-    demo = seconds(
-        lambda: child("-m", "gloredi", "demo", "-o", fresh("out"), "--simulator", "builtin")
-    )
-    yield Row(
-        "Cold `gloredi demo`",
-        f"{demo:.1f} s",
-        f"{demo / (3 * bare + baseline()):.2f} of 3 torch imports and a baseline",
-        "1",
-    )
-
-
-def projector() -> Iterator[Row]:
-    images = torch.from_numpy(scan_of(16).voxels).float() / 1000 + 1
-    ours, placed = Projector(Geometry.covering(512, 72), DEVICE.torch), images.to(DEVICE.torch)
-    sinograms, angles = project_exactly(ours, placed), np.array(ours.geometry.angles_rad)
-    project = seconds(lambda: [project_exactly(ours, part) for part in placed.split(4)], 9) / 16
-    back = seconds(lambda: [fbp(ours, part) for part in sinograms.split(4)], 9) / 16
-    rays = astra.create_proj_geom("parallel", 1, ours.geometry.detectors, angles)
-    line = astra.create_projector("line", rays, astra.create_vol_geom(512, 512))
-    one = sinograms[0].cpu().numpy()
-    astra.log.disableScreen()
-    rivals = [
-        (
-            "Projection",
-            project,
-            "ASTRA",
-            seconds(lambda: astra.create_sino(images[0].numpy(), line)),
-            "25x",
-        ),
-        (
-            "FBP",
-            back,
-            "ASTRA",
-            seconds(lambda: astra.create_reconstruction("FBP", line, one)),
-            "25x",
-        ),
-    ]
-    if tomopy_problem() is None:
-        import tomopy
-
-        measured = tomopy.project(images.numpy(), angles)
-        rivals += [
-            (
-                "Projection",
-                project,
-                "TomoPy",
-                seconds(lambda: tomopy.project(images.numpy(), angles)) / 16,
-                "10x",
-            ),
-            (
-                "FBP",
-                back,
-                "gridrec",
-                seconds(lambda: tomopy.recon(measured, angles, algorithm="gridrec")) / 16,
-                "10x",
-            ),
-        ]
-    for what, own, rival, theirs, target in rivals:
-        yield Row(f"{what}, per slice", ms(own), f"{theirs / own:.0f}x faster than {rival}", target)
+        what = f"{slices} x {size}x{size}, `{options}`, cold"
+        yield versus(what, f"{ours:.0f} s, {peak / 1e9:.1f} GB", ours, theirs, target)
 
 
 def slicer() -> Iterator[Row]:
-    write_nrrd(scan_of(300), source := fresh("ct.nrrd"))
-    said = child(Path(__file__).with_name("in_slicer.py"), source)[2]
-    scroll, change, panel, console = map(float, said.split()[-4:])
-    yield Row(
-        "Preview after scrolling", ms(scroll), f"{scroll / baseline():.2f} of the baseline", "0.33"
-    )
-    yield Row(
-        "Preview after changing the views",
-        ms(change),
-        f"{change / baseline():.2f} of the baseline",
-        "1",
-    )
-    for what, duration in (("Panel", panel), ("Console", console)):
-        yield Row(
-            f"{what}, 300 slices",
-            f"{duration:.1f} s",
-            f"{duration / command(300)[0]:.2f} of the command line",
-            "1.1",
-        )
+    def timed(root: Path) -> list[float]:
+        said = child(root / "benchmarks" / "in_slicer.py", scan_file(100), PYTHONPATH="")[2]
+        return [float(word) for word in said.splitlines()[-1].split()]
+
+    ahead, new, change, panel, console = timed(ROOT)
+    their_new, their_change, their_panel, their_console = timed(released())
+    yield Row("Preview of the next slice", ms(ahead), "", "50 ms")
+    yield versus("Preview of a slice far away", ms(new), new, their_new, "2x")
+    yield versus("Preview after changing the views", ms(change), change, their_change)
+    yield versus("Panel, 100 slices", f"{panel:.1f} s", panel, their_panel)
+    yield versus("Console, 100 slices", f"{console:.1f} s", console, their_console)
 
 
-def memory() -> Iterator[Row]:
-    yield Row("Peak memory, 300 slices", f"{command(300)[1] / 1e9:.2f} GB", "", "2 GB")
-    (few_time, few_bytes), (many_time, many_bytes) = command(300), command(3000)
-    yield Row(
-        "3,000 slices",
-        f"{many_time:.0f} s",
-        f"{many_time / few_time:.1f} times 300 of them",
-        "10",
-    )
-    yield Row(
-        "Memory per added voxel, between those two",
-        f"{(many_bytes - few_bytes) / (2700 * 512**2):.1f} bytes",
-        "",
-        "14",
-    )
-    for size, views in ((512, 720), (1024, 72), (1024, 720)):
-        duration, peak = command(3, size, f"--views {views}")
-        what = f"Three slices of {size}x{size} at {views} views, cold"
-        yield Row(what, f"{duration:.0f} s, {peak / 1e9:.2f} GB", "", "4 GB")
+def busy() -> Iterator[Row]:
+    command = partial(gloredi, "run", scan_file(12), "--overwrite", "-o", fresh("out"))
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            alone = command(OMP_NUM_THREADS="1")[0]
+            worst = max(command()[0] for _ in range(10))
+        finally:
+            other.kill()
+    what = "12 slices beside a busy core, the worst of ten"
+    yield Row(what, f"{worst:.1f} s", f"{worst / alone:.2f} of a single thread's time", "1.15")
+
+
+def training() -> Iterator[Row]:
+    def timed(root: Path) -> float:
+        how = "--init gloredi-dc --variant N --steps 32 --batch 1 --views 72 --validation-share 0"
+        more = ["--size", 256, 512, "--geometry", "parallel", "-o", fresh("m.safetensors")]
+        return gloredi("train", scan_file(8), *how.split(), *more, root=root, OMP_NUM_THREADS="1")[
+            0
+        ]
+
+    ours = timed(ROOT)
+    what = "Training on one core, variant N, per slice"
+    yield versus(what, ms(ours / 32), ours, timed(released()), "1.5x")
+
+
+def long() -> Iterator[Row]:
+    (few_time, few_bytes), (time, peak) = (run(n, 128, "--stagger") for n in (300, 3000))
+    ratio = f"{time / few_time:.1f} times 300 of them"
+    yield Row("3,000 slices of 128x128, staggered", f"{time:.0f} s", ratio, "10")
+    yield Row("Memory per added voxel", f"{(peak - few_bytes) / (2700 * 128**2):.1f} bytes")
+
+
+def studies() -> Iterator[Row]:
+    """At the middle of the largest even patch of soft tissue in the middle slice."""
+    from scipy.ndimage import distance_transform_edt, gaussian_filter
+
+    scan = scan_of(series().slice_count)
+    smooth = gaussian_filter(scan.voxels[middle := len(scan.voxels) // 2].astype(float), 3)
+    depth = distance_transform_edt((smooth > 30) & (smooth < 180))
+    row, column = np.unravel_index(depth.argmax(), depth.shape)
+    point = ["--lps", *scan.affine[:3] @ [column, row, middle, 1]]
+    for name, more, target in (("sweep", [], ""), ("dose", [], ""), ("lesion", point, "60 s")):
+        duration = gloredi(name, scan_file(len(scan.voxels)), "-o", fresh("out"), *more)[0]
+        yield Row(f"`gloredi {name}`", f"{duration:.0f} s", "", target)
 
 
 def others() -> Iterator[Row]:
-    for what, slices, size, options in (
-        ("A single slice", 1, 512, {}),
-        ("128x128", 300, 128, {}),
-        ("333x333", 8, 333, {}),
-        ("71 views", 8, 512, {"views": 71}),
-        ("Fan beam", 8, 512, {"geometry": "fan"}),
-        ("`tv`", 2, 512, {"model": "tv"}),
+    for what, slices, options in (
+        ("Fan beam", 16, {"geometry": "fan"}),
+        ("71 views", 16, {"views": 71}),
+        ("`gloredi`", 4, {"model": "gloredi"}),
+        ("`tv`", 4, {"model": "tv"}),
     ):
-        yield faster(
-            f"{what}, warm, per slice",
-            seconds(
-                partial(process, scan_of(slices, size), Settings.of(**BUILTIN.options() | options)),
-                1,
-            )
-            / slices,
-        )
-    volume, folder = scan_of(100), fresh("dicom")
-    export = seconds(lambda: write_dicom(volume, folder, study_of(None), "CT", 1), 1, warm=False)
-    yield Row("DICOM export, per slice", ms(export / 100))
-    yield Row("DICOM reading, per slice", ms(seconds(lambda: read_volume(folder), 1) / 100))
-    write_nrrd(replace(volume, voxels=volume.voxels[:8]), source := fresh("ct.nrrd"))
-    yield faster(
-        "`evaluate`, per slice",
-        seconds(lambda: run_study("evaluate", source, views=72, simulator="builtin"), 1) / 8,
-    )
-    prepare(source, prepared := fresh("slices.npz"))
-    with closing(SliceCache(prepared)) as slices_on_disk:
-        for variant in "NE":
-            recipe = Recipe(size=(256,), views=(72,), geometry=("parallel",), variant=variant)
-            model = starting_model(recipe)
-            model.network.place(DEVICE.torch)
-            batches = Batches(
-                slices_on_disk, slices_on_disk.split(0)[0], model, recipe, DEVICE.torch
-            )
-            step = partial(Distiller(model.network, recipe).step, batches[0], 1e-4)
-            yield Row(f"Training step of two 256x256 slices, variant {variant}", ms(seconds(step)))
+        work = partial(process, scan_of(slices), Settings.of(simulator="builtin", **options))
+        each = seconds(work, 1) / slices
+        ratio = f"{baseline() / each:.1f}x faster than the paper's network"
+        yield Row(f"{what}, warm, per slice", ms(each), ratio)
 
 
-def architectures() -> Iterator[Row]:
-    for name in ARCHITECTURES:
-        duration, peak = child(Path(__file__).with_name("network_alone.py"), name, 256)[2].split()
-        yield Row(f"`{name}` alone at 256x256", f"{ms(float(duration))}, {int(peak) / 1e6:.0f} MB")
-
-
-GROUPS: list[Callable[[], Iterator[Row]]] = [jobs, projector, slicer, memory, others, architectures]
+GROUPS: list[Callable[[], Iterator[Row]]] = [
+    jobs,
+    slicer,
+    dense,
+    busy,
+    training,
+    long,
+    studies,
+    others,
+    projectors,
+]
 
 if __name__ == "__main__":
     keep_freed_memory()
