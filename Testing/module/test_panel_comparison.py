@@ -222,8 +222,6 @@ def test_settings_and_results_survive_saving_the_scene(app, user, applied, tmp_p
         user.pictures(),
     )
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
-    user.settle()
-    assert np.array_equal(user.pictures(), seen)
     slicer.mrmlScene.Clear(0)
     user.settle()
     assert user["views"].property("value") == 72

@@ -1,5 +1,6 @@
 """What each view is to show, with the words and figures that are true of it. Changes nothing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -132,13 +133,20 @@ class Contents:
         fallback = [last] if last and last in self._results and last.isCurrent else []
         return next(iter(whole + fallback), None)
 
-    def ofViews(self) -> list[Content]:
-        return [
-            self._pinned(view) if choice == PINNED else self.following(choice)
-            for view, choice in enumerate(self._parameters["viewChoices"])
-        ]
+    def ofViews(self, flickered: Collection[int] = (), fade: float = 0) -> list[Content]:
+        """The `flickered` views have the reference, and `fade` of FBP lies over the student."""
+        contents = []
+        for view, choice in enumerate(self._parameters["viewChoices"]):
+            content = self._pinned(view) if choice == PINNED else self._following(choice)
+            if view in flickered:
+                content = replace(self._following(REFERENCE), result=content.result)
+            elif fade and choice == STUDENT and not content.note:
+                title = _("{0}, under {1:.0%} of FBP").format(content.title, fade)
+                content = replace(content, title=title, faded=self._following(FBP))
+            contents.append(content)
+        return contents
 
-    def following(self, image: str) -> Content:
+    def _following(self, image: str) -> Content:
         result = self.followed
         if image == REFERENCE:
             choices = set(self._parameters["viewChoices"])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import slicer
 
+from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.scene.layout import viewNodes
 from GloReDiSlicerLib.scene.volumeNodes import contentStamp, fromWorld, toWorld, volumeOf
 
@@ -152,9 +153,21 @@ class ViewGeometry:
         region = int(top), int(bottom), int(left), int(last)
         return None if region == (0, rows, 0, columns) or top == bottom or left == last else region
 
-    def adopt(self, source: Any) -> None:
-        """The views are where a saved scene has put them."""
+    def forScene(self) -> dict[str, Any] | None:
+        """What `adopt` needs beside the slice nodes."""
+        if not (views := viewNodes("vtkMRMLSliceNode")):
+            return None
+        isFitted = np.isclose(Pose.of(views[0]).height, self._fittedHeight)
+        return {"offset": views[0].GetSliceOffset(), "isFitted": bool(isFitted)}
+
+    def adopt(self, source: Any, saved: dict[str, Any] | None = None) -> None:
+        """The views are where a scene has put them, unless making their widgets has moved them."""
         self.source, self.index, self._poses, self._redPose = source, None, [], None
+        if source is not None and saved and (views := viewNodes("vtkMRMLSliceNode")):
+            for view in views:
+                desktop.finishMaking(view)
+            views[0].SetSliceOffset(saved["offset"])
+            self._fittedHeight = Pose.of(views[0]).height if saved["isFitted"] else 0.0
 
     def goTo(self, index: int) -> None:
         """Another slice, at the same zoom."""

@@ -5,7 +5,6 @@ makes it so; it runs again after any change to the views or their volumes, whoev
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import qt
@@ -13,7 +12,6 @@ import slicer
 from slicer.i18n import tr as _
 
 from gloredi.errors import GloReDiError, using
-from gloredi.report import FBP, REFERENCE, STUDENT
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.scene import layout
 from GloReDiSlicerLib.scene.contents import (
@@ -36,7 +34,7 @@ from GloReDiSlicerLib.scene.sharedWindow import SharedWindow
 from GloReDiSlicerLib.scene.viewGeometry import ViewGeometry
 from GloReDiSlicerLib.scene.volumeNodes import volumeOf
 
-declareParameters(fade=0, plot=False, previousLayout=None)
+declareParameters(fade=0, plot=False, previousLayout=None, place=None)
 
 
 class Views:
@@ -53,7 +51,7 @@ class Views:
         self._geometry, self._window = ViewGeometry(), SharedWindow(parameters)
         self._scratch = ScratchNodes()
         self._sceneObservers, self._nodeObservers = Observers(), Observers()
-        self._wasOpen = self._isRefreshing = False
+        self._wasOpen = self._isRefreshing = self._isSceneNew = False
         self._flickered: set[int] = set()
         self.isSuspended = False
         self.contents: list[Content] = []
@@ -73,10 +71,8 @@ class Views:
         for event, answer in (
             (scene.StartCloseEvent, self._leaveScene),
             (scene.StartImportEvent, self._leaveScene),
-            (scene.StartSaveEvent, self._beforeSaving),
             (scene.EndImportEvent, self._takeOverScene),
             (scene.EndCloseEvent, self.refreshSoon),
-            (scene.EndSaveEvent, self.refreshSoon),
             (scene.EndBatchProcessEvent, self.refreshSoon),
             (scene.NodeAddedEvent, self.refreshSoon),
             (scene.NodeRemovedEvent, self.refreshSoon),
@@ -214,6 +210,9 @@ class Views:
     def _update(self) -> None:
         source = self._source
         self._nodeObservers.clear()
+        if self._isSceneNew:
+            self._isSceneNew = False
+            self._geometry.adopt(source if self.isOpen else None, self._parameters["place"])
         if self._wasOpen and not self.isOpen:
             self._geometry.leave()
         self._wasOpen = self.isOpen
@@ -256,28 +255,22 @@ class Views:
         if layout.viewCount() != count:
             layout.switchTo(count)
         self._geometry.update(source)
+        parameters["place"] = self._geometry.forScene()
         if not self._modelTimer.isActive():
             self._modelTimer.start()
         preview = self.preview if parameters["preview"] else None
         answers = Contents(parameters, self._geometry.index, preview, preview is None)
-        chosen, scale = answers.ofViews(), self.errorScale
+        scale = self.errorScale
         fade = 0 if scale else parameters["fade"] / 100
-        self.contents = []
-        for view, (content, choice) in enumerate(zip(chosen, self.choices, strict=True)):
-            if view in self._flickered:
-                content = replace(answers.following(REFERENCE), result=content.result)
-            elif fade and choice == STUDENT and not content.note:
-                title = _("{0}, under {1:.0%} of FBP").format(content.title, fade)
-                content = replace(content, title=title, faded=answers.following(FBP))
-            self.contents.append(content)
+        self.contents = answers.ofViews(self._flickered, fade)
         if self.preview is not None and not answers.usesPreview:
             self.preview.rest()
         if answers.followed is not None:
             parameters.setNode("result", answers.followed.gloredi)
 
-        withPlot = parameters["plot"] and any(one.result for one in chosen)
+        withPlot = parameters["plot"] and any(one.result for one in self.contents)
         layout.switchTo(count, withPlot)
-        showPlot(chosen if withPlot else [], self._scratch)
+        showPlot(self.contents if withPlot else [], self._scratch)
         maker = LayerMaker(self._scratch, source)
         composites = layout.viewNodes("vtkMRMLSliceCompositeNode")
         for composite, content in zip(composites, self.contents, strict=False):
@@ -298,13 +291,5 @@ class Views:
         forgetModelFolders()
         if self._parameters.getNode().GetParameter("model"):
             self._parameters["model"] = self._parameters["model"]
-        composites = layout.viewNodes("vtkMRMLSliceCompositeNode")
-        self._geometry.adopt(self._source if composites else None)
+        self._isSceneNew = True
         self.refreshSoon()
-
-    def _beforeSaving(self) -> None:
-        """Slicer saves further layers without their opacity, and they would return opaque."""
-        for composite in layout.viewNodes("vtkMRMLSliceCompositeNode"):
-            shown = composite.GetNthLayerVolume(0)
-            Layers(shown if shown and shown.GetSaveWithScene() else None).applyTo(composite)
-        self._timer.stop()
