@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import slicer
 
+from gloredi.errors import GloReDiError
 from gloredi.methods.model import load_model
 from gloredi.settings import Settings
 from GloReDiSlicerLib import desktop
@@ -108,6 +109,14 @@ def test_a_finding_and_a_lesion_inside_the_segment_at_the_point(user):
     user.click("lesionTest")
     assert (labels[tuple(np.array(shown(user)["places"], int).T)] == 2).all()
     assert user.read("studySummary").startswith("To keep 5% of the reference's d'")
+    with pytest.raises(GloReDiError, match="has no segment 'spleen'"):
+        user.logic.lesionTest(node, None, segment=segmentation, label="spleen")
+    with pytest.raises(GloReDiError, match="lies in no segment"):
+        user.logic.lesionTest(node, (0, -40, 35), segment=segmentation)
+
+    segmentation.GetSegmentation().AddEmptySegment("spleen", "spleen")
+    regions = user.logic.regionFigures(user.logic.process(node, model="fbp"), segmentation)
+    assert regions.record["summary"].endswith("result: spleen.")
     user.click("closeStudy")
 
 

@@ -1,6 +1,6 @@
 """The studies, and the region figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -148,7 +148,7 @@ class StudyLogic(BaseLogic):
         """`point` is a markup, whose last point counts, or RAS in mm. Sizes are mm and HU.
 
         The lesion is repeated in the organ around it, or in a `segment`: a segmentation or label
-        map, of which `label` names one. By default that is the only one, or the one at the point.
+        map, of which `label` names one. By default that is the one at the point.
         """
         place = _placeIn(volumeNode, point)
         if place is None and segment is None:
@@ -178,7 +178,14 @@ class StudyLogic(BaseLogic):
         rows = region_figures(result.volumes(), labelVolumes(regionsNode, result.gloredi))
         table = region_table(rows, result.report)
         name = _("{name} by region").format(name=result.gloredi.GetName())
-        return Study(addTable(name, table, result.input), {"rows": rows, "table": table})
+        record: Json = {"rows": rows, "table": table}
+        if isinstance(regionsNode, slicer.vtkMRMLSegmentationNode):
+            segments = regionsNode.GetSegmentation()
+            names = {segments.GetSegment(one).GetName() for one in segments.GetSegmentIDs()}
+            if missing := sorted(names - {row["region"] for row in rows}):
+                message = _("Left out, as they have no voxel in the result: {names}.")
+                record["summary"] = message.format(names=", ".join(missing))
+        return Study(addTable(name, table, result.input), record)
 
 
 def _placeIn(volumeNode: Any, point: Any) -> list[float] | None:
@@ -199,20 +206,25 @@ def _placeIn(volumeNode: Any, point: Any) -> list[float] | None:
 def _chosenSegment(
     node: Any, volumeNode: Any, label: int | str | None, place: list[float] | None
 ) -> Volume:
-    """As a mask."""
-    found = []
-    for labels, names in labelVolumes(node, volumeNode):
-        values = [int(value) for value in np.unique(labels.voxels) if value > 0]
-        atPlace = None if place is None else labels_at(labels, np.array([place]))[0]
-        for value in values:
-            if label is None or label in (value, names.get(value)):
-                found.append((labels, value, value == atPlace))
-    if len(found) > 1:
-        found = [one for one in found if one[2]]
-    if len(found) != 1:
-        message = _("Place the point inside exactly one segment of {name}.")
-        if label is not None:
-            message = _("{name} has no single segment {label!r} with voxels in it.")
+    """As a mask. Of those that overlap at `place`, the smallest is meant, as an organ in a body."""
+
+    def masks() -> Iterator[Volume]:
+        for labels, names in labelVolumes(node, volumeNode):
+            if label is not None:
+                value = next((key for key, name in names.items() if name == label), label)
+            elif place is not None:
+                value = int(labels_at(labels, np.array([place]))[0])
+            else:
+                raise GloReDiError(_("Place a point inside the segment."))
+            if value and not isinstance(value, str):
+                yield replace(labels, voxels=(labels.voxels == value).view(np.uint8))
+
+    if isinstance(node, slicer.vtkMRMLSegmentationNode) and not isinstance(label, str | None):
+        raise GloReDiError(_("Choose a segment by its name, not as {label}.").format(label=label))
+    chosen = min(masks(), key=lambda mask: np.count_nonzero(mask.voxels), default=None)
+    if chosen is None:
+        message = _("{name} has no segment {label!r}.")
+        if label is None:
+            message = _("The point lies in no segment of {name}. Move it into one.")
         raise GloReDiError(message.format(name=node.GetName(), label=label))
-    labels, value, _isAtPlace = found[0]
-    return replace(labels, voxels=(labels.voxels == value).view(np.uint8))
+    return chosen

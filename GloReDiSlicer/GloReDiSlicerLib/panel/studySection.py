@@ -162,6 +162,8 @@ class StudySection:
         if node is None:
             node = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", _("Lesion"))
             node.CreateDefaultDisplayNodes()
+            display = node.GetDisplayNode()
+            display.SetGlyphType(display.Cross2D)  # a ball would hide a small finding
             self._logic.parameters.setNode("lesion", node)
         selection = scene.GetNodeByID("vtkMRMLSelectionNodeSingleton")
         selection.SetReferenceActivePlaceNodeClassName(node.GetClassName())

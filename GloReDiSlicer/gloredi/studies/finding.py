@@ -40,7 +40,7 @@ class Parameters(Placed):
         replace(WINDOW, default=None, help="for the pictures; by default it fits the finding")
     )
     diameter: float = option(
-        6.0, Number(0.01, 200), "the finding's own, in mm", title="Diameter", metavar="MM"
+        6.0, Number(0.01, 200), "the finding's own, in mm", title="Real finding", metavar="MM"
     )
     seeds: int = option(6, Whole(1, 100), "how many draws of the noise, from the seed upwards")
 

@@ -18,6 +18,8 @@ _BRIDGE_MM = 4
 _NEAR_MM = 10
 _UNUSUAL_DEVIATIONS = 3.5
 """Noise alone hardly ever reaches this, so leaving out what does flatters no image."""
+_SCANS = 16
+"""What a small organ, which fills few groups, may cost."""
 _PER_SCAN = 12
 """More lesions in one scan would add their streaks to each other's backgrounds."""
 
@@ -134,7 +136,7 @@ def groups_in(
     # Full groups first, as each costs a scan; and among those, every slice in its turn.
     candidates.sort(key=lambda one: (-len(one[1].places), one[0]))
     groups = []
-    for _, (index, places) in candidates[: max(wanted // 8, 4)]:
+    for _, (index, places) in candidates[: max(wanted // 8, _SCANS)]:
         if wanted > 0:
             groups.append(Group(index, places[:wanted]))
             wanted -= len(places)
