@@ -1,9 +1,17 @@
-"""Keeping freed memory for reuse, in the processes that GloReDi owns."""
+"""Memory and threads, in the processes that GloReDi owns."""
 
 import ctypes
+import os
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+
+
+def prepare_process() -> None:
+    """To be called before torch is imported."""
+    # A thread that spins while it waits takes the core from the very one that it waits for.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    keep_freed_memory()
 
 
 def keep_freed_memory() -> None:
