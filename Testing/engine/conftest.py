@@ -14,6 +14,8 @@ def claim_bfloat16(monkeypatch):
         loading._placed_model.cache_clear()
 
     def claim(native):
+        if native and torch.__version__ < "2.5":
+            pytest.skip("this torch lacks some of bfloat16 on a CPU, and never gets to use it")
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native, raising=False)
         forget()
 

@@ -16,7 +16,6 @@ from torch import Tensor
 from torch.nn.utils import clip_grad
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 _INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
@@ -34,16 +33,23 @@ def is_on_card(tensor):
 
 
 def _tensors(*values):
-    return [one for one in tree_leaves(values) if isinstance(one, Tensor)]
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, list | tuple):
+            found += _tensors(*value)
+    return found
 
 
 class Card:
-    """`launches` counts operations, and `waits` what stalls the host, both by line of `source`.
+    """`launches` counts operations, and `waits` what stalls the host, by line in the
+    folder `source`.
 
     `before` is called with the name of each operation, and may raise. Bfloat16 needs capability 8.
     """
 
-    def __init__(self, memory=8 * 2**30, capability=(7, 5), source="gloredi"):
+    def __init__(self, memory=8 * 2**30, capability=(7, 5), source=None):
         self.memory, self.capability, self._source = memory, capability, source
         self.used = self.peak = 0
         self.launches, self.waits = Counter(), Counter()
@@ -97,6 +103,8 @@ class Card:
         self.used -= size
 
     def line(self):
+        if self._source is None:
+            return None
         if node := torch._C._current_autograd_node():
             return node.name()
         frame = sys._getframe()
@@ -148,7 +156,7 @@ class _Calls(TorchFunctionMode):
             return function(*arguments, **options)
         if name in ("to", "cpu", "cuda"):
             return self._to(arguments[0], *(arguments[1:] if name == "to" else [name]), **options)
-        on_card = any(map(is_on_card, _tensors(arguments, options)))
+        on_card = any(map(is_on_card, _tensors(*arguments, *options.values())))
         if on_card and name in ("numpy", "__array__", "__dlpack__"):
             raise TypeError("can't convert cuda:0 device type tensor to numpy")
         if on_card and name == "tolist":
@@ -184,6 +192,10 @@ class _Calls(TorchFunctionMode):
 class _Operations(TorchDispatchMode):
     """What the card sees."""
 
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False  # which saves the seconds that importing it takes
+
     def __init__(self, card):
         super().__init__()
         self._card = card
@@ -194,7 +206,7 @@ class _Operations(TorchDispatchMode):
 
     def _run(self, operation, arguments, options):
         card, name = self._card, operation.overloadpacket.__name__
-        given = [] if name == "lift_fresh" else _tensors(arguments, options)
+        given = [] if name == "lift_fresh" else _tensors(*arguments, *options.values())
         on_host = [one for one in given if not is_on_card(one)]
         if len(on_host) == len(given) and (given or not card.makes_tensors):
             return operation(*arguments, **options)

@@ -6,11 +6,18 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 
 def _refuse(*_):
     raise RuntimeError("Numpy is not available")
+
+
+def _check(values):
+    for value in values:
+        if isinstance(value, list | tuple):
+            _check(value)
+        elif isinstance(value, np.ndarray | np.generic) and not isinstance(value, float):
+            _refuse()  # float64 is also a float of Python's
 
 
 class _NoNumpy(TorchFunctionMode):
@@ -19,9 +26,7 @@ class _NoNumpy(TorchFunctionMode):
     def __torch_function__(self, function, types, arguments=(), options=None):
         if function.__name__ in ("numpy", "__array__"):
             _refuse()
-        for value in tree_leaves((arguments, options)):
-            if isinstance(value, np.ndarray | np.generic) and not isinstance(value, float):
-                _refuse()  # float64 is also a float of Python's
+        _check([*arguments, *(options or {}).values()])
         return function(*arguments, **(options or {}))
 
 
