@@ -3,6 +3,9 @@ import torch
 
 from gloredi.methods import loading
 from gloredi.runtime.precision import convolution_dtype
+from support.dead_bridge import lend_bridge_to_tests
+
+lend_bridge_to_tests()
 
 
 @pytest.fixture

@@ -1,11 +1,14 @@
 """Any torch, made as unable to talk to NumPy as torch 2.2 is beside NumPy 2."""
 
+import sys
 from contextlib import contextmanager
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
+
+from gloredi.runtime.arrays import to_array, to_tensor
 
 
 def _refuse(*_):
@@ -34,3 +37,21 @@ class _NoNumpy(TorchFunctionMode):
 def dead_bridge():
     with _NoNumpy(), patch.object(torch, "from_numpy", _refuse):
         yield
+
+
+def lend_bridge_to_tests():
+    """Under the real torch 2.2, tests may still cross as they like. The engine may not."""
+
+    def for_tests(cross):
+        def crossing(value):
+            frame = sys._getframe(1)
+            while (caller := frame.f_globals.get("__name__", "")).startswith(("numpy", "torch")):
+                frame = frame.f_back
+            return _refuse() if caller.startswith("gloredi") else cross(value)
+
+        return crossing
+
+    try:
+        torch.zeros(1).numpy()
+    except RuntimeError:
+        torch.from_numpy, torch.Tensor.numpy = for_tests(to_tensor), for_tests(to_array)
