@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gloredi.io.results import read_result, write_result
     from gloredi.io.volumes import read_volume
     from gloredi.pipeline import process
+    from gloredi.pipeline.scoring import score
     from gloredi.pipeline.sinograms import reconstruct
     from gloredi.pipeline.sinograms.export import sinogram_files
     from gloredi.settings import Settings
@@ -27,6 +28,7 @@ __all__ = [
     "read_volume",
     "reconstruct",
     "run_study",
+    "score",
     "sinogram_files",
     "write_result",
 ]
@@ -39,6 +41,7 @@ _HOMES = {
     "read_result": "io.results",
     "read_volume": "io.volumes",
     "reconstruct": "pipeline.sinograms",
+    "score": "pipeline.scoring",
     "sinogram_files": "pipeline.sinograms.export",
     "run_study": "studies.running",
     "write_result": "io.results",

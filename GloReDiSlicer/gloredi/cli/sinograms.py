@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from gloredi.cli import options as shared
-from gloredi.cli.terminal import deliver, progress_bar
-from gloredi.io.results import claimed_result
-from gloredi.io.sinograms import DATA, Measurement, read_sinograms, reconstruct_options
-from gloredi.report import method_names
+from gloredi.cli.terminal import deliver, print_table, progress_bar
+from gloredi.io.results import REPORT, claimed_result, format_for, read_result
+from gloredi.io.sinograms import DATA, Measurement, Scoring, read_sinograms, reconstruct_options
+from gloredi.report import method_names, metrics_table
 from gloredi.settings import FORMAT, Settings
 
 
@@ -24,6 +24,15 @@ def add_commands(commands: Any) -> None:
     shared.add_option(parser, FORMAT)
     for option in reconstruct_options().values():
         shared.add_option(parser, option)
+
+    parser = shared.add_command(commands, score)
+    parser.add_argument("result", type=shared.path, metavar="DIR", help="a folder that run wrote")
+    parser.add_argument(
+        "volume", type=shared.path, metavar="VOLUME", help="a volume, or a .npy file of slices"
+    )
+    shared.add_options(parser, Scoring)
+    shared.add_output(parser, required=False)
+    shared.add_option(parser, FORMAT)
 
 
 def reconstruct(options: Namespace) -> None:
@@ -42,4 +51,24 @@ def reconstruct(options: Namespace) -> None:
 
         with progress_bar() as progress:
             result = reconstruct_sinograms(sinograms, progress, **given)
+        deliver(result, options)
+
+
+def score(options: Namespace) -> None:
+    """Score a volume that was reconstructed elsewhere, and with -o show it beside a run's."""
+    scoring = shared.chosen(Scoring, options)
+    result = read_result(options.result)
+    from gloredi.pipeline.scoring import score as score_volume
+
+    with progress_bar() as progress:
+        result = score_volume(result, options.volume, progress, **scoring.options())
+    if options.output is None:
+        print_table(metrics_table([result.report]))
+        print(*result.report["notes"], sep="\n")
+        return
+    format, inputs = (
+        format_for(result.fbp, options.format),
+        [options.result / REPORT, options.volume],
+    )
+    with claimed_result(options.output, format, options.overwrite, inputs, result.volumes()):
         deliver(result, options)

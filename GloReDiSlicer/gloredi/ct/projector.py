@@ -10,7 +10,9 @@ from torch import Tensor
 from gloredi.ct.footprints import Kernel
 from gloredi.ct.geometry import Geometry
 from gloredi.ct.operators import Operator, Wedge, ray_map
+from gloredi.ct.redundancy import ray_shares
 from gloredi.ct.sparse import Allowance
+from gloredi.runtime.arrays import to_tensor
 
 
 class _Mirror(NamedTuple):
@@ -46,11 +48,11 @@ class Projector:
 
     @cached_property
     def ray_weights(self) -> Tensor:
-        """For FBP, (views, detectors): each view's share of the turn, and a fan's cosine."""
+        """For FBP, (views, detectors): each ray's share of the turn, and a fan's cosine."""
         geometry = self.geometry
         tangent = (torch.arange(geometry.detectors) - geometry.centre) / geometry.source
-        views = torch.tensor(geometry.directions.weights.tolist())
-        return (views[:, None] * (1 + tangent.square()).rsqrt()).to(self.device)
+        shares = to_tensor(ray_shares(geometry), "float32")
+        return (shares * (1 + tangent.square()).rsqrt()).to(self.device)
 
     def resized(self, size: int) -> "Projector":
         """The projector of the same scan on a grid of `size` pixels, within the same memory."""

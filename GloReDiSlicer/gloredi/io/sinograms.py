@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gloredi.errors import GloReDiError
-from gloredi.options import Flag, Number, Option, Options, Text, option
+from gloredi.io.volumes import read_volume
+from gloredi.options import Choice, Flag, Number, Option, Options, Text, option
 from gloredi.settings import PHOTONS, PIXEL_MM, SIZE, Settings
+from gloredi.volume import Volume
 
 SINOGRAM_VERSION = 1
 DATA, ANGLES, RECORD = "sinogram.npy", "angles.npy", "sinogram.json"
@@ -96,6 +98,24 @@ class Measurement(Options):
     )
 
 
+@dataclass(frozen=True)
+class Scoring(Options):
+    """Of a volume from elsewhere. Its file's name is not recorded, as that can name a person."""
+
+    name: str = option("Outside", Text(), "what to call it in tables and pictures", title="Name")
+    units: str = option(
+        AUTO,
+        Choice((AUTO, "hu", "density", "per-mm", "per-pixel")),
+        "HU, density (water is 1), or attenuation; auto compares it with the reference",
+        title="Units",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.name.strip() and self.name.isprintable() and len(self.name) <= 40):
+            raise GloReDiError(f"Use {self.mention('name')} with one line of 1 to 40 characters.")
+
+
 def reconstruct_options() -> dict[str, Option]:
     settings = Settings.declared()
     return Measurement.declared() | {
@@ -135,6 +155,11 @@ def read_array(path: str | os.PathLike[str]) -> np.ndarray:
             f"{path} is not a .npy file. Convert it in Python, along these lines: "
             f"numpy.save({path.stem + '.npy'!r}, {loader.format(name=repr(str(path)))})"
         ) from error
+
+
+def read_reconstruction(path: Path) -> Volume | np.ndarray:
+    is_array = path.name.lower().endswith((".npy", ".npz", ".tif", ".tiff", ".h5", ".mat"))
+    return read_array(path) if is_array else read_volume(path)
 
 
 def read_sinograms(given: str | os.PathLike[str] | np.ndarray) -> Sinograms:

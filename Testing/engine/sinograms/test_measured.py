@@ -107,3 +107,11 @@ def test_empty_slices_and_an_empty_scan_are_air(phantom):
     data = np.stack([0 * phantom.measured(), phantom.measured()], 1)
     for given in (data, data[:, :1]):
         assert (reconstruct(given, model="fbp", **GRID).fbp.voxels[0] == -1000).all()
+
+
+def test_a_fans_short_scan_is_as_good_as_its_whole_turn(phantom):
+    def error(degrees):
+        data = phantom.measured(degrees, source=120)
+        return phantom.error(reconstruct(data, angles=degrees, model="fbp", **GRID, **FAN).fbp)
+
+    assert error(np.arange(20, 240, 3)) < 1.5 * error(np.arange(0, 360, 3))

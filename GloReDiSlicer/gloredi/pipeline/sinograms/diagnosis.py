@@ -77,7 +77,7 @@ class Diagnosis:
         if not self._search.is_centre_known(self._stated):
             raise GloReDiError(
                 "These views do not show where the axis is: they are too few or too noisy, or the "
-                f"object reaches past the detector. Use {Measurement.mention('centre')} to state it."
+                f"object reaches past the detector. State it with {Measurement.mention('centre')}."
             )
 
     def check(self, pixel_mm: float) -> None:

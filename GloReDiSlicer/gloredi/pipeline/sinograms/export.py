@@ -14,10 +14,11 @@ from gloredi.io.results import Attachments
 from gloredi.io.sinograms import ANGLES, DATA, RECORD, SCAN_SETTINGS, SINOGRAM_VERSION
 from gloredi.pipeline.sources import SimulatedSource
 from gloredi.runtime.arrays import to_array
-from gloredi.runtime.chunks import plan_chunks
 from gloredi.runtime.device import choose_device
 from gloredi.settings import Settings
 from gloredi.volume import Volume
+
+_CHUNK_VALUES = 6 * 512**2
 
 
 def sinogram_files(volume: Volume, settings: Settings | None = None) -> Attachments:
@@ -41,7 +42,7 @@ class _Export:
     def write_data(self, path: Path) -> None:
         (views, count, bins), digest = self._shape, hashlib.sha256()
         device = choose_device(self._settings.device).torch
-        step = plan_chunks(count, max(self._geometry.size**2, 2 * views * bins), device).slices
+        step = max(1, _CHUNK_VALUES // max(self._geometry.size**2, views * bins))
         with path.open("wb") as file:
             header = {"descr": "<f4", "fortran_order": False, "shape": self._shape}
             np.lib.format.write_array_header_1_0(file, header)

@@ -84,7 +84,7 @@ class _TurningScanner(Scanner):
     turns_rad: Sequence[float]
 
     def turn_rad(self, number: int) -> float:
-        return self.turns_rad[number]
+        return self.turns_rad[number % len(self.turns_rad)]
 
 
 class Trial(NamedTuple):
