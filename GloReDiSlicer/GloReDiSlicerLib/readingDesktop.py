@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import qt
 import slicer
 
 
@@ -14,6 +15,8 @@ class LooseView:
         self.widget.setMRMLScene(slicer.mrmlScene)
         self.widget.setMRMLSliceNode(sliceNode)
         self.widget.sliceController().hide()
+        # Its sliders have queued their first value, which would undo the first jump to a slice.
+        qt.QApplication.sendPostedEvents(None, qt.QEvent.MetaCall)
         self.logic = self.widget.sliceLogic()
         slicer.app.applicationLogic().GetSliceLogics().AddItem(self.logic)
         self._interactor = self.widget.sliceView().interactor()

@@ -179,6 +179,7 @@ def test_the_reader_sees_the_image_upright_and_scrolls_windows_and_marks(user, a
     voxels = slicer.util.arrayFromVolume(image)
     top, bottom = reader.point(9, 20), reader.point(50, 20)
     assert top[1] > bottom[1] and reader.point(9, 30)[0] > top[0]
+    assert reader.read("readingPlace") == "Slice 2 of 3. Width 350, level 40."
     reader.press("Up", "Up", "F9")
     assert reader.read("readingPlace") == "Slice 3 of 3. Width 3000, level 500."
     picture, places = reader.picture()[::-1], [(r, c) for r in range(8, 56, 6) for c in (20, 40)]

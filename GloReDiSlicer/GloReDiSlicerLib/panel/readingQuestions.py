@@ -1,5 +1,6 @@
 """A reading's questions, which are answered by click or by digit."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -8,6 +9,9 @@ import qt
 
 from gloredi.reading.questions import Question
 from GloReDiSlicerLib.panel import controls
+
+_LETTERS = 34
+"""On a line of an answer. Buttons do not wrap their text."""
 
 
 class QuestionList:
@@ -32,8 +36,9 @@ class QuestionList:
             lines.addWidget(self._titles[-1])
             self._buttons.append({})
             for rating in question.ratings:
-                text = f"{rating}   {question.label(rating)}".replace("&", "&&")
-                button = qt.QRadioButton(text)
+                text = "\n     ".join(textwrap.wrap(question.label(rating), _LETTERS))
+                button = qt.QRadioButton(f"{rating}   {text}".replace("&", "&&"))
+                button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
                 button.setObjectName(f"question{number + 1}Rating{rating}")
                 button.setAutoExclusive(False)
                 button.setFocusPolicy(qt.Qt.NoFocus)

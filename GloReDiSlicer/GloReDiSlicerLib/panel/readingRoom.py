@@ -161,6 +161,7 @@ class ReadingRoom:
             self._fetching.start()
 
     def _showPlace(self) -> None:
+        self.view.followSize()
         count, index = self.view.sliceCount, self.view.index
         self._slices.blockSignals(True)
         self._slices.setRange(0, count - 1 if self._shown else 0)

@@ -58,7 +58,6 @@ class ReadingView:
         self._loose = LooseView(self._view, onDoubleClick)
         self.widget = self._loose.widget
         self._size = self._view.GetDimensions()
-        self._observers.add(self._view, "ModifiedEvent", self._onView)
         for node in (self._view, self._image.GetDisplayNode()):
             self._observers.add(node, "ModifiedEvent", onChange)
 
@@ -72,7 +71,7 @@ class ReadingView:
         display.SetSliceIntersectionThickness(2)
         display.SetColor(1, 0.85, 0.1)
 
-    def _onView(self) -> None:
+    def followSize(self) -> None:
         """A window gets its size some time after it is shown, and may be moved to a tall screen."""
         if self._size != self._view.GetDimensions():
             self._size = self._view.GetDimensions()

@@ -1,6 +1,7 @@
 """`gloredi`: its commands, and how it ends."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -31,6 +32,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exits with 0, with 1 if a batch had failures, or with 2 for a refusal."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that a pipe lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with using("command"):
             options = build_parser().parse_args(arguments)
