@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import slicer
 
@@ -10,7 +8,9 @@ from host.user import User
 def test_first_use_offers_to_install_and_then_runs(app, opened, monkeypatch, tmp_path):
     hider = tmp_path / "sitecustomize.py"
     hider.write_text("import sys; sys.modules.update(torch=None, safetensors=None)")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    environment = desktop.environmentFor(app.python) | {"PYTHONPATH": str(tmp_path)}
+    monkeypatch.setattr(desktop, "environmentFor", lambda _python: environment)
+    monkeypatch.setattr(desktop, "ownPython", lambda python=app.python: python)
     asked, installed = [], []
     monkeypatch.setattr(desktop, "confirm", lambda text: asked.append(text) or len(asked) > 1)
     monkeypatch.setattr(installation, "findCard", lambda: None)
@@ -35,9 +35,9 @@ def test_first_use_offers_to_install_and_then_runs(app, opened, monkeypatch, tmp
     assert not user["install"].isVisible()
 
 
-def test_the_workers_python_is_a_setting(user):
+def test_the_workers_python_is_a_setting(app, user):
+    python = app.python
     user.type("workerPython", "/no/such/python")
     assert "cannot be started" in user.read("statusMessage")
-    user.type("workerPython", sys.executable)
+    user.type("workerPython", python)
     assert "Device: " in user.read("statusMessage")
-    user.type("workerPython", "")

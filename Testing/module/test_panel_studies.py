@@ -5,7 +5,6 @@ import pytest
 import slicer
 
 from gloredi.errors import GloReDiError
-from gloredi.methods.model import load_model
 from gloredi.settings import Settings
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.scene.layout import SLICE_VIEWS
@@ -13,9 +12,15 @@ from host.user import add_volume
 from support.phantoms import save_patients, small_ct
 
 
-def tiny_model(folder):
+def tiny_model(app, folder):
     """The shipped model, described as one of small slices, which fine-tunes quickly."""
-    replace(load_model(Settings.model), sizes=(32,)).save(folder / "tiny.safetensors")
+    app.runPython(
+        "-c",
+        "import dataclasses, pathlib, sys; from gloredi.methods.model import load_model; "
+        "dataclasses.replace(load_model(sys.argv[1]), sizes=(32,)).save(pathlib.Path(sys.argv[2]))",
+        Settings.model,
+        folder / "tiny.safetensors",
+    )
     return folder / "tiny.safetensors"
 
 
@@ -120,7 +125,7 @@ def test_a_finding_and_a_lesion_inside_the_segment_at_the_point(user):
     user.click("closeStudy")
 
 
-def test_export_batch_comparison_and_training(user, applied, answer, tmp_path):
+def test_export_batch_comparison_and_training(app, user, applied, answer, tmp_path):
     answer(tmp_path / "dicom")
     user.click("export")
     assert len(list((tmp_path / "dicom").rglob("*.dcm"))) == 15
@@ -140,7 +145,7 @@ def test_export_batch_comparison_and_training(user, applied, answer, tmp_path):
     ]
 
     user.click("trainScansBrowse")
-    answer(tiny_model(tmp_path))
+    answer(tiny_model(app, tmp_path))
     user.click("modelFile")
     user.type("trainOutput", tmp_path / "mine.safetensors")
     user.choose("trainMinutes", 0.01)

@@ -14,14 +14,14 @@ from typing import IO, cast
 
 from gloredi.errors import Cancelled, GloReDiError, using
 from gloredi.progress import Progress
-from gloredi.runtime.allocator import keep_freed_memory
+from gloredi.runtime.allocator import prepare_process
 from gloredi.worker.messages import Cancellation, Reply, Request
 from gloredi.worker.status import check_ready, status
 
 
 def serve(scratch: str) -> None:
     """Ends, and removes the `scratch` folder, as soon as the client goes away."""
-    keep_freed_memory()
+    prepare_process()
     # Libraries keep the usual streams, and can neither read requests nor print into replies.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
