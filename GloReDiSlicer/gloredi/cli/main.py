@@ -9,7 +9,7 @@ from typing import NoReturn
 from gloredi import __version__
 from gloredi.cli import reading, regions, scans, shift, studies, training
 from gloredi.errors import GloReDiError, using
-from gloredi.runtime.allocator import keep_freed_memory
+from gloredi.runtime.allocator import prepare_process
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with using("command"):
             options = build_parser().parse_args(arguments)
-            keep_freed_memory()
+            prepare_process()
             return options.command(options) or 0
     except (GloReDiError, OSError, MemoryError) as error:
         cause = (

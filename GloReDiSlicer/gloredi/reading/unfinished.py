@@ -40,8 +40,8 @@ class Unfinished:
             )
         if not plan and any(self.folder.glob("[!.]*")):
             raise GloReDiError(f"{self.folder} is in the way. Choose another name for the key.")
-        self._plan = plan or heading("plan", secrets.token_hex(8)) | {"secret": new_secret()}
-        self._secret = self._plan["secret"]
+        self._secret = plan.get("secret") or new_secret()
+        self._plan = heading("plan", digest(self._secret)[:16]) | {"secret": self._secret}
 
     def check_room(self, cases: list[Case]) -> None:
         """Refuses lesions that fit nowhere, before hours are spent on the images."""

@@ -8,6 +8,7 @@ from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress
 from gloredi.settings import Settings
 from gloredi.worker.exchange import PICTURE, put, take_stack, take_volume
+from gloredi.worker.scoring import score
 
 Json = dict[str, Any]
 
@@ -62,5 +63,5 @@ def unblind(progress: Progress, **arguments: Any) -> Json:
     return unblind_reading(**arguments)
 
 
-_JOBS: list[Callable[..., Any]] = [process, study, batch, train, blind, unblind]
+_JOBS: list[Callable[..., Any]] = [process, study, batch, train, blind, unblind, score]
 JOBS = {job.__name__: job for job in _JOBS}
