@@ -48,8 +48,8 @@ def _torch_fault() -> str | None:
     except Exception as error:
         return (
             f"PyTorch is installed but does not load ({type(error).__name__}: {error}). Remove "
-            "it in the PyTorch Utils module, and install it again. On Windows, avoid version 2.13, "
-            "whose paths can be too long."
+            'it, as with slicer.util.pip_uninstall("torch"), and install it again. On Windows, '
+            "avoid version 2.13, whose paths can be too long."
         )
     try:
         from gloredi.runtime.arrays import to_array, to_tensor
@@ -64,8 +64,6 @@ def _torch_fault() -> str | None:
 
 
 def _problem() -> str | None:
-    if sys.version_info < (3, 10):  # noqa: UP036
-        return "The worker needs Python 3.10 or later. Name another Python for it."
     if missing := _missing():
         return _torch_fault() or f"The worker's Python lacks these packages: {' '.join(missing)}"
     return _torch_fault()
