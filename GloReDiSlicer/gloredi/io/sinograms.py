@@ -15,7 +15,7 @@ from gloredi.options import Choice, Flag, Number, Option, Options, Text, option
 from gloredi.settings import PHOTONS, PIXEL_MM, SIZE, Settings
 from gloredi.volume import Volume
 
-SINOGRAM_VERSION = 1
+KIND, SINOGRAM_VERSION = "gloredi sinogram", 1
 DATA, ANGLES, RECORD = "sinogram.npy", "angles.npy", "sinogram.json"
 AUTO = "auto"
 SINOGRAM = Option(
@@ -186,10 +186,15 @@ def _shaped(data: np.ndarray, name: object) -> np.ndarray:
 
 def _read_record(path: Path, shape: tuple[int, ...]) -> dict[str, Any] | None:
     """A .json file of another program's is passed over."""
-    if not path.is_file() or b"gloredi sinogram" not in (content := path.read_bytes()):
+    try:
+        record = json.loads(path.read_bytes()) if path.is_file() else None
+    except ValueError as error:
+        if path.name == RECORD:
+            raise damaged_record(path.name, error) from error
+        return None
+    if not isinstance(record, dict) or record.get("kind") != KIND:
         return None
     try:
-        record = json.loads(content)
         if record["format_version"] > SINOGRAM_VERSION:
             raise GloReDiError(f"{path} was written by a newer GloReDi. Update GloReDi.")
         recorded, (first, stop) = tuple(record["shape"]), record["wanted"]

@@ -61,6 +61,15 @@ def test_reconstruct_gives_the_runs_voxels(tmp_path, monkeypatch, volume, option
         assert np.allclose(again.images[key].affine, image.affine)
 
 
+def test_options_that_repeat_the_record_change_nothing_and_others_are_checked(tmp_path):
+    ran = exported(tmp_path, small_ct(2, 32), photons=1e4)
+    stated = {"size": 32, "pixel_mm": 13.75, "angles": np.arange(18) * 10, "photons": 1e4}
+    again = reconstruct(tmp_path, **stated)
+    assert np.array_equal(again.gloredi.voxels, ran.gloredi.voxels)
+    with pytest.raises(GloReDiError, match="axis seems"):
+        reconstruct(tmp_path, centre=20)
+
+
 def test_the_arrays_alone_give_the_same_voxels(tmp_path):
     ran = exported(tmp_path, small_ct(5), model="fbp", stagger=True)
     data, angles = (np.load(tmp_path / name)[...] for name in ("sinogram.npy", "angles.npy"))
@@ -113,6 +122,19 @@ def test_another_programs_image_lands_on_the_reference(cli, tmp_path, program):
     result = read_result(both)
     assert psnr(result, "outside") > psnr(result, "fbp") - 1.5
     assert "Jane" not in (both / "report.json").read_text()
+
+
+def test_the_recipes_of_the_docs_run(root, cli, tmp_path, monkeypatch):
+    pytest.importorskip("astra")
+    page = (root / "docs" / "sinograms.md").read_text(encoding="utf-8")
+    theirs, ours = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    save(small_ct(1), tmp_path / "ct.nrrd")
+    assert cli("run", "ct.nrrd", "-o", "out", "--views", 60, "--sinogram")[0] == 0
+    exec(theirs.replace("512", "64"), {})
+    assert "ASTRA" in cli("score", "out", "theirs.npy", "--name", "ASTRA")[1]
+    exec(ours, {})
+    assert np.array_equal(np.load("out/sinogram.npy"), np.load("from-python/sinogram.npy"))
 
 
 @pytest.mark.parametrize("water", [1, 0.0192, 0.0192 * 440 / 64])

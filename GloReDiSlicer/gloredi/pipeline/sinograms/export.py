@@ -11,7 +11,7 @@ import numpy as np
 from gloredi.ct.simulator import choose_simulator
 from gloredi.io.folders import write_json
 from gloredi.io.results import Attachments
-from gloredi.io.sinograms import ANGLES, DATA, RECORD, SCAN_SETTINGS, SINOGRAM_VERSION
+from gloredi.io.sinograms import ANGLES, DATA, KIND, RECORD, SCAN_SETTINGS, SINOGRAM_VERSION
 from gloredi.pipeline.sources import SimulatedSource
 from gloredi.runtime.arrays import to_array
 from gloredi.runtime.device import choose_device
@@ -72,7 +72,7 @@ class _Export:
         grid = self._volume.with_stack(blank, settings.slices)
         options = {name: getattr(settings, name) for name in (*SCAN_SETTINGS, "photons")}
         return {
-            "kind": "gloredi sinogram",
+            "kind": KIND,
             "format_version": SINOGRAM_VERSION,
             "order": ["angles", "slices", "detector"],
             "shape": self._shape,

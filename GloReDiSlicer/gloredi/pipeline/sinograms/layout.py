@@ -71,7 +71,10 @@ def _grid(record: Any, size: int, pixel_mm: float, count: int) -> tuple[Frame, V
         if frame.size == size and math.isclose(frame.pixel_mm, pixel_mm, rel_tol=1e-4):
             voxels = np.broadcast_to(np.int16(0), grid["shape"])
             origins = grid["origins"] and np.array(grid["origins"], float)
-            return frame, Volume(voxels, np.array(grid["affine"], float), origins)
+            volume = Volume(voxels, np.array(grid["affine"], float), origins)
+            if volume.stack().hu.shape != (count, *frame.shape):
+                raise ValueError("its grid does not hold its slices")
+            return frame, volume
     heights = record["heights_mm"] if record else ()
     step_mm = abs(heights[-1] - heights[0]) / (len(heights) - 1) if len(heights) > 1 else pixel_mm
     voxels = np.broadcast_to(np.int16(0), (count, size, size))

@@ -199,7 +199,7 @@ def _finest_harmonic(angles_rad: tuple[float, ...]) -> int:
 def _has_all_rays(angles_rad: tuple[float, ...], reach_rad: float) -> np.ndarray:
     """Which of a fan's views have measured ones within `reach_rad` on both sides."""
     around, gaps, usual = _gaps(angles_rad)
-    holes = gaps > 2.5 * usual
+    holes = gaps > max(2.5 * usual, math.radians(15))
     apart = np.subtract.outer(angles_rad, (around + gaps / 2)[holes])
     return (np.arccos(np.cos(apart)) > gaps[holes] / 2 + reach_rad).all(1)
 

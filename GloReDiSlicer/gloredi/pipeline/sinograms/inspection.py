@@ -1,0 +1,126 @@
+"""Looking measured data over before they are reconstructed, and what the user is told of them."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from gloredi.ct.geometry import Geometry
+from gloredi.errors import GloReDiError
+from gloredi.io.sinograms import (
+    AUTO,
+    Measurement,
+    Sinograms,
+)
+from gloredi.pipeline.sinograms import diagnosis
+from gloredi.pipeline.sinograms.layout import with_centre
+from gloredi.pipeline.sinograms.moments import Setup
+from gloredi.pipeline.sinograms.noise import estimate_photons
+from gloredi.pipeline.sinograms.order import check_order
+from gloredi.pipeline.sinograms.probing import LEAST_BINS, mean_slice, refuse
+from gloredi.pipeline.sinograms.shadow import Shadow, without_spikes
+from gloredi.pipeline.sinograms.source import Layout, MeasuredSource, Survey
+from gloredi.settings import MAX_VIEWS, Settings
+
+_LINE_INTEGRALS = (-5, 100)
+_AS_GOOD_AS_CENTRED = 0.05
+"""In bins. A centred detector has symmetries that make the projector several times as quick."""
+_MOST_RESIDUAL, _MOST_IF_PARTIAL = 0.1, 0.3
+"""Truncated views have guessed ends that disagree, and a gap in the angles slows the fit."""
+
+
+def check_array(data: np.ndarray, survey: Survey, measurement: Measurement) -> None:
+    views, count, bins = data.shape
+    is_usable = 2 <= views <= MAX_VIEWS and bins >= LEAST_BINS
+    if measurement.check_fit and is_usable:
+        diagnosis.check_values(mean_slice(data, np.arange(count)))
+    if not _LINE_INTEGRALS[0] <= survey.low <= survey.high <= _LINE_INTEGRALS[1]:
+        raise GloReDiError(
+            f"The sinogram's values ({survey.low:g} to {survey.high:g}) are not line integrals, "
+            "which are about 7 through a body. From counts, take the logarithm: "
+            "-numpy.log(data / flat). From tomopy.project, give the projection of attenuation per "
+            "mm, times the pixel size."
+        )
+    if not is_usable:
+        check_order(data)
+        raise GloReDiError(
+            f"The sinogram has {views} views of {bins} bins, and needs 2 to {MAX_VIEWS} views of "
+            f"at least {LEAST_BINS}. Check that the order is (angles, slices, detector)."
+        )
+
+
+def inspected(
+    sinograms: Sinograms,
+    survey: Survey,
+    layout: Layout,
+    measurement: Measurement,
+    settings: Settings,
+) -> tuple[MeasuredSource, Settings, dict[str, Any]]:
+    """The source, the settings with the noise filled in, and what the report says of the data."""
+    data, geometry, notes = sinograms.data, layout.geometry, []
+    heaviest = int(survey.totals.argmax())
+    alike = np.flatnonzero(np.equal(layout.turns_rad, layout.turns_rad[heaviest]))
+    stated = Setup(geometry.angles_rad, geometry.centre, 1 / geometry.source)
+    examined = diagnosis.Diagnosis(data, alike, stated)
+    if measurement.centre == AUTO:
+        centre = round(examined.find_centre(), 2)
+        if abs(centre - geometry.centre) > _AS_GOOD_AS_CENTRED:
+            geometry = with_centre(geometry, centre)
+        notes.append(f"The axis was found on bin {geometry.centre:.2f}.")
+    if measurement.check_fit:
+        examined.check(layout.frame.pixel_mm)
+    if measurement.centre == AUTO:
+        examined.check_centre_found()
+
+    views = np.array(data[:, heaviest], float)
+    if measurement.photons == AUTO:
+        settings = replace(
+            settings, photons=estimate_photons(views, stated._replace(centre=geometry.centre))
+        )
+    model = Shadow.of(views)
+    shadow = reduce(Shadow.joined, (Shadow.of(one, model) for one in sinograms.each_slice()))
+    source = MeasuredSource(sinograms, layout._replace(geometry=geometry), settings, shadow)
+    trial = source.trial(heaviest)
+    most = _MOST_IF_PARTIAL if shadow.is_cut or _gap_degrees(geometry) else _MOST_RESIDUAL
+    if measurement.check_fit and trial.residual > most:
+        check_order(data)
+        refuse(
+            f"No image explains the sinogram: a reconstruction misses {trial.residual:.0%} of it, "
+            f"beyond its noise. {diagnosis.usual_causes()}"
+        )
+    source.scale_to_water(trial.density)
+    notes += _notes(shadow, source, settings, measurement)
+    found = {"residual": round(trial.residual, 4), "air": shadow.air, "truncated": shadow.is_cut}
+    if spikes := int((without_spikes(views) != views).sum()):
+        notes.append(
+            f"{spikes} rays of slice {heaviest} stand far from their neighbours. If those are dead "
+            "or hot bins, mend them: they leave rings and streaks."
+        )
+    return source, settings, found | {"density": round(trial.density, 6), "notes": notes}
+
+
+def _gap_degrees(geometry: Geometry) -> float:
+    """Of directions that no view has; 0 unless it is much wider than sparse views leave."""
+    missing = float(np.degrees(geometry.directions.gaps.max())) - 180 * geometry.is_fan
+    return missing if missing > max(20, 4 * 180 / geometry.views) else 0
+
+
+def _notes(
+    shadow: Shadow, source: MeasuredSource, settings: Settings, measurement: Measurement
+) -> list[str]:
+    notes, geometry = [], source.scanner.geometry
+    if measurement.photons == AUTO:
+        notes.append(f"The noise was estimated as that of {settings.photons:g} photons per ray.")
+    if shadow.air:
+        notes.append(f"Rays through air read {shadow.air:.3g}, which was taken off every ray.")
+    if shadow.is_cut:
+        notes.append(
+            "The object reaches past the detector, so the views were continued by a guess. The HU "
+            "can be shifted, and whatever the detector did not see in every view is unreliable."
+        )
+    elif geometry.size > (measurement.size or 0):
+        notes.append("The object is wider than the image, which shows its middle.")
+    if missing := _gap_degrees(geometry):
+        notes.append(f"No view lies in a gap of {missing:.0f} degrees, so edges there are lost.")
+    return notes
