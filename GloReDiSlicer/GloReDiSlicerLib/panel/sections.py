@@ -10,10 +10,12 @@ from typing import Any
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.folderSections import BatchSection, TrainingSection
 from GloReDiSlicerLib.panel.readingSection import ReadingSection
+from GloReDiSlicerLib.panel.scoringSection import ScoringSection
 from GloReDiSlicerLib.panel.studySection import StudySection
 
 FURTHER_SECTIONS: tuple[Callable[[Context], Any], ...] = (
     StudySection,
+    ScoringSection,
     ReadingSection,
     BatchSection,
     TrainingSection,
