@@ -91,7 +91,7 @@ def scored(
 
     # Named as if it had run after all the others.
     earlier = [key for key in report["methods"] if key not in (FBP, STUDENT)]
-    *_, key = method_names(Settings(also=[*earlier, scoring.name]))
+    *_, key = method_names(Settings(also=(*earlier, scoring.name)))
     method = MethodRecord(title=scoring.name, architecture=ELSEWHERE, checksum=checksum)
     per_slice = {
         window: {metric: reference.in_stored_order(values) for metric, values in own.items()}

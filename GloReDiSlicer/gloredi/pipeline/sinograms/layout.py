@@ -75,7 +75,7 @@ def _grid(record: Any, size: int, pixel_mm: float, count: int) -> tuple[Frame, V
             if volume.stack().hu.shape != (count, *frame.shape):
                 raise ValueError("its grid does not hold its slices")
             return frame, volume
-    heights = record["heights_mm"] if record else ()
+    heights = record["heights_mm"] if record else []
     step_mm = abs(heights[-1] - heights[0]) / (len(heights) - 1) if len(heights) > 1 else pixel_mm
     voxels = np.broadcast_to(np.int16(0), (count, size, size))
     frame = Frame.around((size, size), (pixel_mm, pixel_mm), None)
