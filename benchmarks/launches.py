@@ -8,14 +8,17 @@ kernels for it. A wait is a copy between host and card, or a result or size that
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parents[1]
 Counts = dict[str, dict[str, float]]
@@ -34,13 +37,13 @@ def count_preview(card: Any) -> Counts:
     return {"launches": dict(card.launches), "waits": dict(card.waits)}
 
 
-def count_step(card: Any) -> Counts:
+def count_step(card: Any, **options: Any) -> Counts:
     """The mean step of fine-tuning at 128x128, once the projectors are there.
 
     The second step is a plain one. The third also refreshes the optimiser, which is rare.
     """
     from gloredi.io.volumes import SAMPLE
-    from gloredi.training import batches, soap
+    from gloredi.training import batches, loop, soap
     from gloredi.worker.jobs import train
 
     marks: list[tuple[Counter[str], Counter[str]]] = []
@@ -49,10 +52,15 @@ def count_step(card: Any) -> Counts:
         if label.startswith("step"):
             marks.append((card.launches.copy(), card.waits.copy()))
 
-    rare, soap.REFRESH_STEPS, batches.SLOTS = 1 / soap.REFRESH_STEPS, 3, 1
+    rare = 1 / soap.REFRESH_STEPS
     recipe = {"init": "gloredi-dc", "steps": 4, "size": [128], "views": [36], "device": "cuda"}
-    recipe["validation_share"] = 0
-    with tempfile.TemporaryDirectory() as name:
+    recipe |= {"validation_share": 0, **options}
+    with (
+        tempfile.TemporaryDirectory() as name,
+        patch.object(soap, "REFRESH_STEPS", 3),
+        patch.object(batches, "SLOTS", 1),
+        patch.object(loop, "CHECKPOINT_SECONDS", math.inf),
+    ):
         train(str(SAMPLE.parent), str(Path(name, "model.safetensors")), recipe, progress)
     counts = {}
     for kind, start, middle, end in zip(("launches", "waits"), *marks[1:4], strict=True):
@@ -63,7 +71,11 @@ def count_step(card: Any) -> Counts:
     return counts
 
 
-WORK: dict[str, Callable[[Any], Counts]] = {"preview": count_preview, "training step": count_step}
+WORK: dict[str, Callable[[Any], Counts]] = {
+    "preview": count_preview,
+    "default training step": count_step,
+    "step with a teacher": partial(count_step, variant="E"),
+}
 
 
 def count_here() -> dict[str, Counts]:
