@@ -54,6 +54,11 @@ class Geometry:
     offset: float = 0
     """From the detector's middle to where the axis falls, in bins."""
 
+    def __post_init__(self) -> None:
+        """These go into torch's calls, and torch 2.2 takes no NumPy scalar beside NumPy 2."""
+        for name, kind in (("size", int), ("detectors", int), ("source", float), ("offset", float)):
+            object.__setattr__(self, name, kind(getattr(self, name)))
+
     @classmethod
     def covering(
         cls, size: int, views: int | Iterable[float], source: float = math.inf

@@ -115,7 +115,7 @@ def test_ramp_neither_biases_nor_cups(detectors):
 def test_corners_are_seen():
     geometry = Geometry.covering(96, 240)
     image = fbp(Projector(geometry), torch.from_numpy(disc_sinogram(geometry, 8, 39, 39))[None])[0]
-    assert image[disc(96, 5, 39, 39) == 1].mean() == pytest.approx(1, abs=0.005)
+    assert image.numpy()[disc(96, 5, 39, 39) == 1].mean() == pytest.approx(1, abs=0.005)
 
 
 geometries = st.builds(

@@ -88,8 +88,9 @@ def test_float32_also_turns_off_tf32(card, monkeypatch):
     assert not left_on
 
 
-def test_a_measured_sinogram_is_reconstructed_as_on_the_cpu(card, cli, small_model, tmp_path):
-    chords = disc_sinogram(Geometry.covering(32, 18), 12)
+@pytest.mark.parametrize("bins", [slice(None), slice(14, -14)], ids=["whole", "truncated"])
+def test_measured_data_gives_the_voxels_of_the_cpu(card, cli, small_model, tmp_path, bins):
+    chords = disc_sinogram(Geometry.covering(32, 18), 12)[:, bins]
     np.save(tmp_path / "disc.npy", 0.02 * chords[:, None].repeat(2, 1))
     for device in ("cpu", "cuda"):
         how = ["--size", 32, "--pixel-mm", 1, "--model", small_model, "--device", device]
