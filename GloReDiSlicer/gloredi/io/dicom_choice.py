@@ -5,8 +5,10 @@ from pathlib import Path
 
 from gloredi.errors import GloReDiError
 from gloredi.io.dicom_series import Survey
-from gloredi.io.dicom_stacks import Series
+from gloredi.io.dicom_stacks import Series, by_grid
 from gloredi.settings import SERIES
+
+_MERGED = "The series' {} stacks were merged by position, as asked."
 
 
 def main_stacks(series: list[Series]) -> list[Series]:
@@ -17,6 +19,9 @@ def main_stacks(series: list[Series]) -> list[Series]:
 
 def choose(found: Survey, uid: str | None, place: Path) -> Series:
     candidates = main_stacks(found.series)
+    whole = _interleaved(candidates, uid)
+    if whole and uid == whole.uid:
+        return checked(found, whole)
     if uid is not None:
         parts = [part for one in found.series for part in one.parts if part.uid == uid]
         candidates = [one for one in found.series if uid in (one.uid, one.uid.partition("#")[0])]
@@ -32,6 +37,10 @@ def choose(found: Survey, uid: str | None, place: Path) -> Series:
     if found.series:
         problem = "several CT series" if candidates else f"no CT series {uid}"
         listing = "".join(f"\n  {one}" for one in candidates or found.series)
+        if whole:
+            listing += (
+                f"\nThey share no position. If they are one scan, use {SERIES.mention(whole.uid)}."
+            )
         raise GloReDiError(
             f"{place} holds {problem}. Use {SERIES.mention()} to choose one:{listing}"
         )
@@ -45,6 +54,18 @@ def choose(found: Survey, uid: str | None, place: Path) -> Series:
         f"{place} holds no CT slices. Give a NRRD, NIfTI or MetaImage file, or CT in DICOM that "
         "is more than a localizer."
     )
+
+
+def _interleaved(stacks: list[Series], uid: str | None) -> Series | None:
+    """One series' stacks as one, if only their tags part them and not their positions."""
+    shared = (uid or stacks[0].uid).partition("#")[0] if stacks else ""
+    own = [one for one in stacks if one.uid.startswith(f"{shared}#")]
+    if len(own) < 2 or len({one.patient for one in own}) > 1:
+        return None
+    notes = (*dict.fromkeys(note for one in own for note in one.notes), _MERGED.format(len(own)))
+    whole = Series([frame for one in own for frame in one.frames], f"{shared}#all", notes=notes)
+    whole.doubt = next((one.doubt for one in own if one.doubt), None)
+    return None if whole.repeats or len(by_grid(whole.frames)) > 1 else whole
 
 
 def checked(found: Survey, series: Series) -> Series:

@@ -38,8 +38,15 @@ TIME_TAGS = {
     "trigger time": ("", "TriggerTime"),
     "acquisition time": ("", "AcquisitionTime"),
     "frame time": ("FrameContentSequence", "FrameAcquisitionDateTime"),
+    "content time": ("", "ContentTime"),
 }
 """These may change with every slice."""
+FREE_TAGS = {
+    "description": ("", "SeriesDescription"),
+    "comment": ("", "ImageComments"),
+    "scan options": ("", "ScanOptions"),
+}
+"""Some makers name the phase only here. Free text may name a patient, and is never shown."""
 _RESCALE = "PixelValueTransformationSequence"
 
 
@@ -110,7 +117,7 @@ class DicomFrame:
     unit: str
     instance: float | None
     tags: dict[str, str]
-    """By the names of `PHASE_TAGS`, `PASS_TAGS` and `TIME_TAGS`, where they have a value."""
+    """By their names in `PHASE_TAGS` and the tables after it, where they have a value."""
     assumed: str | None
     """What the header left to be guessed."""
 
@@ -158,7 +165,7 @@ def frames_of(header: Dataset, file: Path) -> Iterator[DicomFrame]:
         if offset:
             position = tuple((position + offset * grid.normal).tolist())
         thickness = numbers(tags.get("PixelMeasuresSequence", "SliceThickness"))
-        named = (PHASE_TAGS | PASS_TAGS | TIME_TAGS).items()
+        named = (PHASE_TAGS | PASS_TAGS | TIME_TAGS | FREE_TAGS).items()
         yield DicomFrame(
             file,
             index,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gloredi.errors import GloReDiError
-from gloredi.io.dicom_frames import PASS_TAGS, PHASE_TAGS, TIME_TAGS, DicomFrame
+from gloredi.io.dicom_frames import FREE_TAGS, PASS_TAGS, PHASE_TAGS, TIME_TAGS, DicomFrame
 from gloredi.io.dicom_headers import numbers
 from gloredi.io.dicom_stacks import Series, grouped
 from gloredi.io.dicom_values import decode
@@ -47,7 +47,7 @@ def stacks_of(series: Series) -> list[Series]:
     return (
         _in_turn(series)
         or _by_tags(series, TIME_TAGS, may_join=True)
-        or _by_tags(series, _WHEREABOUTS, may_join=True)
+        or _by_tags(series, [*_WHEREABOUTS, *FREE_TAGS], may_join=True)
         or _by_tags(series, ["field"], may_join=False)
         or _by_tags(series, ["run"], may_join=True)
         or [series]
@@ -77,6 +77,8 @@ def _split(series: Series, name: str) -> list[Series]:
     if sum(part.repeats for part in parts) < series.repeats:
         # A scanner that steps the table may give each slice an acquisition number of its own.
         return parts if name == "acquisition" or not singles else []
+    if series.is_even and any(len(part.frames) > 2 and not part.is_even for part in parts):
+        return []  # one scan, along which the tag wavers
     return parts if not singles and _alternate(series, [part.frames for part in parts]) else []
 
 

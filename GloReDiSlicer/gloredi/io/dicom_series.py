@@ -181,12 +181,14 @@ def _regrouped(
         for same in by_grid(own)
     ):
         alike = list(grouped(same, lambda frame: frame.source[2:]).values())
-        for own in [same] if len(alike) == len(same) and _is_even(Series(same)) else alike:
-            is_stack = any(own[0].source[2:]) or _is_even(Series(own))
+        for own in [same] if len(alike) == len(same) and Series(same).is_even else alike:
+            is_stack = any(own[0].source[2:]) or Series(own).is_even
             for part in [own] if is_stack else [[frame] for frame in own]:
                 whole.append(part)
                 sizes.append(1)
-    note = "Slices with different series UIDs fit together, and were read as one stack."
+    note = (
+        "Slices with different series UIDs, or a blank ID, fit together and were read as one."
+    )
     return [
         (own, (note,) if len(own) > size else ()) for own, size in zip(whole, sizes, strict=True)
     ]
@@ -199,13 +201,6 @@ def _fills_a_gap(frame: DicomFrame, others: list[DicomFrame]) -> bool:
         return False
     same = [one for one in others if one.grid.matches(frame.grid)]
     return bool(same) and len(Series([*same, frame]).places) > len(Series(same).places)
-
-
-def _is_even(series: Series) -> bool:
-    steps = np.diff([frame.position for frame in series.frames], axis=0)
-    if len(steps) < 2 or series.repeats:
-        return False
-    return bool(np.ptp(steps, axis=0).max() < 0.2 * np.linalg.norm(steps[0]))
 
 
 def _doubt_strays(stacks: list[Series]) -> None:

@@ -77,6 +77,14 @@ class Series:
     def repeats(self) -> int:
         return len(self.frames) - len(self.places)
 
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether it has three slices or more, a like step apart."""
+        steps = np.diff([frame.position for frame in self.frames], axis=0)
+        if len(steps) < 2 or self.repeats:
+            return False
+        return bool(np.ptp(steps, axis=0).max() < 0.2 * np.linalg.norm(steps[0]))
+
     def __str__(self) -> str:
         label = f", {self.label}" if self.label else ""
         images = f"{len(self.frames)} of {self.grid}"
