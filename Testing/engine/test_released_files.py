@@ -15,6 +15,7 @@ from gloredi.io.results import read_result
 from gloredi.io.volumes import SAMPLE
 from gloredi.methods.model import load_model
 from gloredi.training import loop
+from gloredi.training.job import train_model
 from gloredi.training.preparation import prepare_to_resume
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
@@ -47,6 +48,15 @@ def test_a_checkpoint_resumes_on_version_1_slices(version, tmp_path):
     assert [step for step, _ in history.validations] == [0, 12, 16]
     start, stored, resumed = (score for _, score in history.validations)
     assert start < stored - 0.1 < resumed
+
+
+def test_a_resumed_run_is_not_compared_with_a_start_that_was_scored_on_other_scans(tmp_path):
+    shutil.copytree(RELEASED / "2", tmp_path, dirs_exist_ok=True)
+    recipe = Recipe(steps=13, size=32, views=(8, 12), variant="E", bank=3, rate=5e-3)
+    slices, model = RELEASED / "1" / "slices.npz", tmp_path / "student.safetensors"
+    summary = train_model(slices, model, recipe, resume=True)
+    assert (summary["steps"], summary["start_psnr_db"]) == (13, None)
+    assert ", from " not in summary["message"]
 
 
 def test_a_version_1_result_opens_with_figures_that_fit_its_images():

@@ -3,7 +3,8 @@
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import TypedDict
 
 from gloredi.methods.tensor_file import read_tensors
 from gloredi.progress import Progress, silent
@@ -17,6 +18,20 @@ from gloredi.training.run_files import Start, claimed_run
 from gloredi.training.slice_cache import SliceCache
 
 
+class Summary(TypedDict):
+    model: str
+    steps: int
+    minutes: float
+    device: str
+    start_psnr_db: float | None
+    """Of the starting weights, if they were scored on the same scans as the best ones."""
+    best_psnr_db: float | None
+    training_patients: int
+    held_out_patients: int
+    skipped: list[str]
+    message: str
+
+
 def train_model(
     data: Path,
     output: Path,
@@ -24,8 +39,8 @@ def train_model(
     resume: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
-) -> dict[str, Any]:
-    """`data` is a folder of scans, or a file of prepared slices. Returns a summary of the run."""
+) -> Summary:
+    """`data` is a folder of scans, or a file of prepared slices."""
     with ExitStack() as held, process_group(choose_device(recipe.device).torch):
         claim = claimed_run(data, output, recipe, resume, overwrite)
         start = on_first_rank(lambda: held.enter_context(claim))
@@ -42,17 +57,18 @@ def train_model(
             from gloredi.training.curves import save_curves
 
             save_curves(history, start.files.curves)
-    scores = history.validations
-    summary = {
+    start_scores = history.start_psnr_db.values()
+    summary: Summary = {
         "model": str(output),
         "steps": history.steps,
         "minutes": history.seconds / 60,
         "device": history.device,
-        "start_psnr_db": scores[0][1] if scores and scores[0][0] == 0 else None,
+        "start_psnr_db": fmean(start_scores) if start_scores else None,
         "best_psnr_db": history.best_psnr_db,
         "training_patients": patients[0],
         "held_out_patients": patients[1],
         "skipped": skipped,
+        "message": "",
     }
     return summary | {"message": _describe(summary, history)}
 
@@ -70,7 +86,7 @@ def _prepare(
     return prepare_to_resume(folder, start.files.slices, saved["data"], share, draws, progress)
 
 
-def _describe(summary: dict[str, Any], history: History) -> str:
+def _describe(summary: Summary, history: History) -> str:
     text = f"Trained {summary['steps']} steps in {summary['minutes']:.1f} minutes"
     text += f" on {summary['device']}."
     text += f" Patients: {summary['training_patients']} to train, "
