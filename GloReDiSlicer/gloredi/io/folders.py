@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from gloredi.errors import GloReDiError
-from gloredi.runtime.files import files_in, flush_to_disk, partial_name, partials_of, writing
+from gloredi.runtime.files import (
+    files_in,
+    flush_to_disk,
+    partial_name,
+    partials_of,
+    real_path,
+    writing,
+)
 from gloredi.runtime.locks import beside_folder, lock_files, sole_writer
 from gloredi.settings import OVERWRITE
 
@@ -24,11 +31,11 @@ def check_destination(
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise GloReDiError(f"{nearest} is not a folder that can be written to. Choose another.")
-    sources = [Path(os.path.realpath(path)) for path in inputs if path is not None]
+    sources = [real_path(path) for path in inputs if path is not None]
     for target in (folder / name for name in names):
         if not os.path.lexists(target):
             continue
-        if any(source.is_relative_to(os.path.realpath(target)) for source in sources):
+        if any(source.is_relative_to(real_path(target)) for source in sources):
             raise GloReDiError(
                 f"{target} is an input, and is never overwritten. Choose another folder."
             )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gloredi.errors import GloReDiError
 from gloredi.io.archives import is_archive, is_file, members
+from gloredi.runtime.files import real_path
 
 _PACKED = (".zip", ".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".iso")
 _OTHER_IMAGES = (
@@ -60,9 +61,9 @@ def folders_under(
         yield from _with_archives(root.parent, [root])
         return
     # A link to a folder above the root is a loop too, and would bring in the root's neighbours.
-    visited = {*_real(root).parents, *([_real(skip)] if skip else [])}
+    visited = {*real_path(root).parents, *([real_path(skip)] if skip else [])}
     for parent, folders, names in os.walk(root, onerror=cannot_read, followlinks=True):
-        if (real := _real(parent)) in visited:
+        if (real := real_path(parent)) in visited:
             folders.clear()
             continue
         visited.add(real)
@@ -70,11 +71,6 @@ def folders_under(
         files = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
         files = [file for file in files if os.path.isfile(file) or not os.path.exists(file)]
         yield from _with_archives(Path(parent), files)
-
-
-def _real(path: str | Path) -> Path:
-    """Unlike `Path.resolve`, this does not raise on a loop."""
-    return Path(os.path.realpath(path))
 
 
 def _with_archives(folder: Path, files: list[Path]) -> Iterator[tuple[Path, list[Path]]]:

@@ -29,6 +29,7 @@ from gloredi.pipeline.batch_tables import SUMMARY, Row, check_tables, write_tabl
 from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress, part_of, silent
 from gloredi.report import FBP, REFERENCE, Report
+from gloredi.runtime.files import real_path
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
 from gloredi.runtime.together import on_each_rank, on_first_rank
 from gloredi.settings import FORMAT, OVERWRITE, PHOTON_COUNTS, Settings
@@ -60,7 +61,7 @@ def process_folder(
     `photons` takes the place of the settings' one value.
     """
     FORMAT.check(format)
-    if Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(output)):
+    if real_path(folder).is_relative_to(real_path(output)):
         raise GloReDiError(f"The scans lie inside the output folder {output}. Choose another.")
     counts = (settings.photons,) if photons is None else PHOTON_COUNTS.check(photons)
     conditions = [replace(one, photons=n) for one in settings.at_each(views) for n in counts]
@@ -231,7 +232,7 @@ class _Batch:
 
     def _without_paths(self, message: str, case: Case) -> str:
         """The summary names a case by its place in the tree, and by no folder above that."""
-        above = case.sources[0].parent, os.path.realpath(self._output), self._output
+        above = case.sources[0].parent, real_path(self._output), self._output
         for folder in sorted(map(str, above), key=len, reverse=True):
             message = re.sub(rf"(?<![\w./\\-]){re.escape(folder + os.sep)}", "", message)
         return message

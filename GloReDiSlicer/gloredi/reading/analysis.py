@@ -1,15 +1,17 @@
 """What the answers say about each condition."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from gloredi.pipeline.statistics import Estimate
 from gloredi.reading.answers import Answer, Reader
-from gloredi.reading.key import Key, KeyCase, position_lps
+from gloredi.reading.formats import Heading
+from gloredi.reading.key import Key, KeyCase, KeyCondition, position_lps
 from gloredi.reading.questions import Question
 from gloredi.reading.statistics import agreement, bounded_mean, share, share_difference
+from gloredi.report import Table
 
 TOLERANCE_MM = 3.0
 """A mark this close to a lesion's surface has found it."""
@@ -47,6 +49,43 @@ class Measure(NamedTuple):
     limits: tuple[float, float]
     of: Callable[[Read], float]
     """NaN where it does not apply."""
+
+
+class Figure(TypedDict):
+    mean: float
+    interval: tuple[float, float] | None
+
+
+class ConditionFigures(Figure):
+    condition: str
+    difference: Figure | None
+    agreement: Figure | None
+    readers: dict[str, float]
+
+
+class Analysis(TypedDict):
+    """Of one measure."""
+
+    title: str
+    kind: str
+    scale: list[float] | None
+    patients: int
+    baseline: str
+    conditions: list[ConditionFigures]
+    agreement: Figure | None
+
+
+class Unblinded(Heading):
+    notice: str
+    design: dict[str, object]
+    conditions: list[KeyCondition]
+    questions: list[dict[str, object]]
+    readers: dict[str, int]
+    """How many images each has finished."""
+    measures: list[Analysis]
+    summary: str
+    left_out: list[str]
+    table: Table
 
 
 def reads_of(key: Key, readers: Iterable[Reader]) -> list[Read]:
@@ -89,7 +128,7 @@ def measures_of(key: Key, questions: Sequence[Question], reads: Sequence[Read]) 
     return measures
 
 
-def analyse(key: Key, measure: Measure, reads: Sequence[Read]) -> dict[str, Any]:
+def analyse(key: Key, measure: Measure, reads: Sequence[Read]) -> Analysis:
     """`reads` are `complete`. Differences are from the reference, or else the first condition."""
     conditions, cases = key["conditions"], key["cases"]
     readers = list(dict.fromkeys(read.reader for read in reads))
@@ -110,13 +149,13 @@ def analyse(key: Key, measure: Measure, reads: Sequence[Read]) -> dict[str, Any]
     base = next((n for n, one in enumerate(conditions) if "provenance" not in one), 0)
     span = measure.limits[1] - measure.limits[0]
 
-    def agreed(some: np.ndarray) -> dict[str, Any] | None:
+    def agreed(some: np.ndarray) -> Figure | None:
         whose = np.repeat(patients, some.shape[2]).tolist()
         if measure.kind == "count":
             return None
         return _plain(agreement(some.reshape(len(readers), -1), whose))
 
-    rows = []
+    rows: list[ConditionFigures] = []
     for number, condition in enumerate(conditions):
         own, gains = means[:, number].tolist(), (means[:, number] - means[:, base]).tolist()
         if measure.kind == "share":
@@ -127,7 +166,8 @@ def analyse(key: Key, measure: Measure, reads: Sequence[Read]) -> dict[str, Any]
         rows.append(
             {
                 "condition": condition["title"],
-                **estimate._asdict(),
+                "mean": estimate.mean,
+                "interval": estimate.interval,
                 "difference": None if number == base else _plain(difference),
                 "agreement": agreed(values[:, :, [number]]),
                 "readers": {name: float(one[number]) for name, one in own_means.items()},
@@ -149,5 +189,5 @@ def _by_patient(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
     return np.array([values[patients == one].mean(0) for one in np.unique(patients)])
 
 
-def _plain(estimate: Estimate | None) -> dict[str, Any] | None:
-    return estimate and estimate._asdict()
+def _plain(estimate: Estimate | None) -> Figure | None:
+    return None if estimate is None else {"mean": estimate.mean, "interval": estimate.interval}

@@ -7,6 +7,7 @@ from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 from gloredi.io.sheets import DPI, INK, PAPER, colour_of
+from gloredi.reading.analysis import Analysis, Unblinded
 from gloredi.reading.questions import Question
 from gloredi.report import NOTICE
 
@@ -18,7 +19,7 @@ _MARKERS = "os^vD<>ph"
 _NAMED_READERS = 12
 
 
-def draw(record: dict[str, Any], questions: Sequence[Question], heading: str | None) -> bytes:
+def draw(record: Unblinded, questions: Sequence[Question], heading: str | None) -> bytes:
     """A PNG file's content. Users' words are drawn as they are, never as formulas."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -63,7 +64,7 @@ def _wrapped(text: str, width: int, lines: int) -> str:
     return textwrap.fill(text, width, max_lines=lines, placeholder="…")
 
 
-def _plot(axes: "Axes", measure: dict[str, Any], readers: Sequence[str]) -> dict[str, Any]:
+def _plot(axes: "Axes", measure: Analysis, readers: Sequence[str]) -> dict[str, Any]:
     """Returns a mark of each reader, for the legend."""
     marks = {}
     for row, condition in enumerate(measure["conditions"]):

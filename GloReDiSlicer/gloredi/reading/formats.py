@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from gloredi.errors import GloReDiError
 
@@ -11,8 +11,16 @@ FORMAT_VERSION = 1
 Json = dict[str, Any]
 
 
-def heading(kind: str, study: str) -> Json:
-    """How each file begins. `study` is a random name, which ties the files of one together."""
+class Heading(TypedDict):
+    """How each file begins."""
+
+    format: str
+    format_version: int
+    study: str
+    """A random name, which ties the files of one study together."""
+
+
+def heading(kind: str, study: str) -> Heading:
     return {"format": f"reading {kind}", "format_version": FORMAT_VERSION, "study": study}
 
 

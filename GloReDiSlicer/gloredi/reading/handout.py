@@ -10,6 +10,7 @@ import numpy as np
 
 from gloredi.errors import GloReDiError
 from gloredi.reading.formats import chance, content_of, parsed
+from gloredi.runtime.files import real_path
 
 MANIFEST, QUESTIONS, IMAGES, ANSWERS = "reading.json", "questions.txt", "images", "answers"
 VOXEL = np.dtype("<i2")
@@ -32,7 +33,7 @@ def image_file(folder: Path, code: str) -> Path:
 
 def check_unseen(path: Path, what: str) -> None:
     """Refuses a place inside any study's folder."""
-    for folder in (path.resolve(), *path.resolve().parents):
+    for folder in (real_path(path), *real_path(path).parents):
         if (folder / MANIFEST).is_file() and (folder / IMAGES).is_dir():
             raise shown_to_readers(what, folder)
 

@@ -34,13 +34,21 @@ class KeyCase(TypedDict):
     lesions: list[Lesion]
 
 
+class _Titled(TypedDict):
+    title: str
+
+
+class KeyCondition(_Titled, total=False):
+    provenance: dict[str, object]
+    """The parts of a report's that are about this condition. The reference has none."""
+
+
 class Key(TypedDict):
     study: str
     secret: str
     """It decided the codes, the rounds, and the lesions' cases and places."""
     design: dict[str, Any]
-    conditions: list[dict[str, Any]]
-    """Each has a `title` and, but for the reference, the `provenance` of its images."""
+    conditions: list[KeyCondition]
     cases: list[KeyCase]
 
 

@@ -17,7 +17,7 @@ from gloredi.reading.key import Key
 from gloredi.reading.questions import USUAL_QUESTIONS, read_questions
 from gloredi.reading.unfinished import Unfinished
 from gloredi.reading.versions import Scans
-from gloredi.runtime.files import atomic_file
+from gloredi.runtime.files import atomic_file, real_path
 
 MAX_CASES = 2000
 
@@ -71,10 +71,10 @@ def prepare_reading(
 def _check_places(root: Path, output: Path, key: Path) -> None:
     if key.suffix.lower() != ".json":
         raise GloReDiError(f"The key's name must end in .json, and {key.name} does not.")
-    if key.resolve().is_relative_to(output.resolve()):
+    if real_path(key).is_relative_to(real_path(output)):
         raise shown_to_readers("The key", output)
     check_unseen(key, "The key")
-    if output.resolve().is_relative_to(root.resolve()):
+    if real_path(output).is_relative_to(real_path(root)):
         raise GloReDiError(f"The readers' folder lies among the cases in {root}. Choose another.")
     if output.is_dir() and any(not path.name.startswith(".") for path in output.iterdir()):
         raise GloReDiError(

@@ -8,7 +8,16 @@ from typing import Any
 from gloredi.errors import GloReDiError
 from gloredi.io.folders import claimed, staged, write_json
 from gloredi.io.tables import write_csv
-from gloredi.reading.analysis import Read, analyse, complete, measures_of, reads_of
+from gloredi.reading.analysis import (
+    Analysis,
+    Figure,
+    Read,
+    Unblinded,
+    analyse,
+    complete,
+    measures_of,
+    reads_of,
+)
 from gloredi.reading.answers import Reader, answer_files, read_answers
 from gloredi.reading.design import FIGURE, RECORD, RESULTS, TITLE
 from gloredi.reading.figure import draw
@@ -25,7 +34,7 @@ def unblind_reading(
     key: str | Path,
     overwrite: bool = False,
     title: str | None = None,
-) -> dict[str, Any]:
+) -> Unblinded:
     """Writes `RESULTS` into `output`, and returns the record. The study's folder is only read.
 
     `study` is the readers' folder, or any folder into which their answers were collected.
@@ -38,19 +47,20 @@ def unblind_reading(
     counted = complete(reads)
     measures = measures_of(content, questions, counted) if counted else []
     finished = {one.name: sum(a.finished for a in one.answers.values()) for one in readers}
-    record: dict[str, Any] = heading("results", content["study"]) | {
+    analyses = [analyse(content, measure, counted) for measure in measures]
+    record: Unblinded = {
+        **heading("results", content["study"]),
         "notice": NOTICE,
         "design": content["design"],
         "conditions": content["conditions"],
         "questions": [question._asdict() for question in questions],
         "readers": finished,
-        "measures": [analyse(content, measure, counted) for measure in measures],
+        "measures": analyses,
         "summary": _summary(content, finished, len(counted)),
         "left_out": [f"{path.name}: it belongs to another study." for path in foreign],
+        "table": _overview(analyses),
     }
-    record["table"] = _overview(record["measures"])
-    statistics = _statistics(record["measures"])
-    tables = _answers(content, questions, reads), _marks(content, reads), statistics
+    tables = _answers(content, questions, reads), _marks(content, reads), _statistics(analyses)
     names = [name for name in RESULTS if measures or name != FIGURE]
     with claimed(output, RESULTS, overwrite, [key]), staged(output, names, RESULTS) as stage:
         for name, table in zip(RESULTS, tables, strict=False):
@@ -136,10 +146,10 @@ def _marks(key: Key, reads: Sequence[Read]) -> Table:
 _FIGURES = ("Mean", "Difference", "Kappa")
 
 
-def _lines(measures: Sequence[dict[str, Any]]) -> Iterator[tuple[list[Any], list[list[float]]]]:
+def _lines(measures: Sequence[Analysis]) -> Iterator[tuple[list[Any], list[list[float]]]]:
     """Each line's names, and for each of `_FIGURES` what there is of its value and interval."""
     for measure in measures:
-        lines = [
+        lines: list[tuple[str, Figure | None, Figure | None, Figure | None]] = [
             (r["condition"], r, r["difference"], r["agreement"]) for r in measure["conditions"]
         ]
         lines += [("All", None, None, measure["agreement"])] * bool(measure["agreement"])
@@ -148,7 +158,7 @@ def _lines(measures: Sequence[dict[str, Any]]) -> Iterator[tuple[list[Any], list
             yield [measure["title"], condition, measure["patients"]], figures
 
 
-def _statistics(measures: Sequence[dict[str, Any]]) -> Table:
+def _statistics(measures: Sequence[Analysis]) -> Table:
     titles = [name + end for name in _FIGURES for end in ("", " from", " to")]
     table: Table = [["Measure", "Condition", "Patients", *titles]]
     for names, figures in _lines(measures):
@@ -157,7 +167,7 @@ def _statistics(measures: Sequence[dict[str, Any]]) -> Table:
     return table
 
 
-def _overview(measures: Sequence[dict[str, Any]]) -> Table:
+def _overview(measures: Sequence[Analysis]) -> Table:
     """The statistics, narrow enough for a screen."""
     layouts = {0: "", 1: "{:.2f}", 3: "{:.2f} ({:.2f} to {:.2f})"}
     rows = [

@@ -1,6 +1,7 @@
 """A preparation's images until they are coded, kept so that it can be resumed."""
 
 import json
+import os
 import secrets
 import shutil
 import zlib
@@ -33,7 +34,7 @@ class Unfinished:
         path = self.folder / _PLAN
         plan = parsed(content_of(path), "plan", path) if path.exists() else {}
         # Only a run that was stopped between writing the key and the images may replace a key.
-        if key.exists() and not (plan and plan["study"].encode() in content_of(key)):
+        if os.path.lexists(key) and not (plan and plan["study"].encode() in content_of(key)):
             raise GloReDiError(
                 f"{key} exists, and a key is never replaced: its study could not be unblinded. "
                 "Choose another name."
@@ -41,7 +42,7 @@ class Unfinished:
         if not plan and any(self.folder.glob("[!.]*")):
             raise GloReDiError(f"{self.folder} is in the way. Choose another name for the key.")
         self._secret = plan.get("secret") or new_secret()
-        self._plan = heading("plan", digest(self._secret)[:16]) | {"secret": self._secret}
+        self._study = digest(self._secret)[:16]
 
     def check_room(self, cases: list[Case]) -> None:
         """Refuses lesions that fit nowhere, before hours are spent on the images."""
@@ -70,7 +71,7 @@ class Unfinished:
         The cases come in a random order, and get lesions until their share is reached.
         """
         with atomic_file(self.folder / _PLAN) as file:
-            write_json(file, self._plan)
+            write_json(file, heading("plan", self._study) | {"secret": self._secret})
         self.folder.chmod(0o700)
         made: dict[str, Json] = {}
         left_out = []
@@ -125,7 +126,7 @@ class Unfinished:
     ) -> tuple[Key, dict[str, tuple[Path, CodedImage]]]:
         """The key, and each code's file."""
         key = Key(
-            study=self._plan["study"],
+            study=self._study,
             secret=self._secret,
             design=self._design.recorded(),
             conditions=self._scans.described(),

@@ -12,7 +12,7 @@ from gloredi.progress import Progress, part_of
 from gloredi.reading.conditions import Condition
 from gloredi.reading.design import Design
 from gloredi.reading.disguise import Disguise
-from gloredi.reading.key import Grid, Lesion, position_lps
+from gloredi.reading.key import Grid, KeyCondition, Lesion, position_lps
 from gloredi.reading.lesions import place_lesion
 from gloredi.report import FBP, REFERENCE, STUDENT
 from gloredi.settings import Settings
@@ -44,9 +44,9 @@ class Scans:
                 (engine, dict.fromkeys(models, FBP) | dict(zip(others, keys, strict=False)))
             )
 
-    def described(self) -> list[dict[str, Any]]:
+    def described(self) -> list[KeyCondition]:
         """The conditions, for the key."""
-        described: list[dict[str, Any]] = [{"title": one.title} for one in self.conditions]
+        described: list[KeyCondition] = [{"title": one.title} for one in self.conditions]
         for engine, keys in self.engines:
             for number, key in keys.items():
                 made, settings = engine.provenance({}), self.conditions[number].settings

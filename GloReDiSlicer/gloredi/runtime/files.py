@@ -23,6 +23,11 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def real_path(path: str | Path) -> Path:
+    """Unlike `Path.resolve`, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
 def partial_name(path: Path) -> Path:
     """A hidden name beside `path`, which no other writer shares."""
     return path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
@@ -64,5 +69,5 @@ def atomic_file(path: Path) -> Iterator[Path]:
 def refuse_existing(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise GloReDiError(f"{path} is a folder. Give the name of a file to write.")
-    if path.exists() and not overwrite:
+    if os.path.lexists(path) and not overwrite:
         raise GloReDiError(f"{path} exists. Choose another name, or use {OVERWRITE.mention()}.")

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from gloredi.errors import GloReDiError
-from gloredi.runtime.files import writing
+from gloredi.runtime.files import real_path, writing
 
 _held: set[tuple[int, Path]] = set()
 
@@ -31,8 +31,7 @@ def sole_writer(path: Path) -> Iterator[None]:
 
     The folder of `path` is not made, so that it can still appear whole in one step.
     """
-    with writing(path):
-        real = path.parent.resolve() / path.name
+    real = real_path(path.parent) / path.name
     key = threading.get_ident(), real
     if key in _held:
         yield

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from os.path import realpath
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from gloredi.errors import GloReDiError
 from gloredi.io.folders import check_destination, claimed, discard_stage, swap_in, undo_swap
 from gloredi.methods.catalogue import model_path
 from gloredi.methods.tensor_file import read_tensors
-from gloredi.runtime.files import refuse_existing, writing
+from gloredi.runtime.files import real_path, refuse_existing, writing
 from gloredi.settings import OVERWRITE
 from gloredi.training.loop import checkpoint_path
 from gloredi.training.recipe import RESUME, Recipe
@@ -69,7 +68,7 @@ def claimed_run(
             return
         try:
             yield Start(aside, resume)
-            outdated = [path.name for path in final if realpath(path) != realpath(data)]
+            outdated = [path.name for path in final if real_path(path) != real_path(data)]
             with writing(output):
                 swap_in(stage, [path.name for path in aside if path.exists()], outdated)
         finally:

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress
 from gloredi.settings import Settings
 from gloredi.worker.exchange import PICTURE, put, take_stack, take_volume
 from gloredi.worker.scoring import score
+
+if TYPE_CHECKING:
+    from gloredi.reading.analysis import Unblinded
+    from gloredi.training.job import Summary
 
 Json = dict[str, Any]
 
@@ -42,7 +46,7 @@ def batch(
     return [outcome._asdict() for outcome in outcomes]
 
 
-def train(folder: str, output: str, recipe: Json, progress: Progress, **options: Any) -> Json:
+def train(folder: str, output: str, recipe: Json, progress: Progress, **options: Any) -> "Summary":
     from gloredi.training.job import train_model
     from gloredi.training.recipe import Recipe
 
@@ -57,7 +61,7 @@ def blind(progress: Progress, **arguments: Any) -> Json:
     return prepare_reading(progress=progress, **arguments)._asdict()
 
 
-def unblind(progress: Progress, **arguments: Any) -> Json:
+def unblind(progress: Progress, **arguments: Any) -> "Unblinded":
     from gloredi.reading.unblinding import unblind_reading
 
     return unblind_reading(**arguments)
