@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gloredi.errors import GloReDiError
+from gloredi.io.listing import check_exists
 from gloredi.io.volumes import read_volume
 from gloredi.options import Choice, Flag, Number, Option, Options, Text, option
 from gloredi.settings import PHOTONS, PIXEL_MM, SIZE, Settings
@@ -141,8 +142,7 @@ class Sinograms(NamedTuple):
 def read_array(path: str | os.PathLike[str]) -> np.ndarray:
     """A .npy file, mapped and not loaded. Any other file gets the line that converts it."""
     path = Path(path).expanduser()
-    if not path.exists():
-        raise GloReDiError(f"{path} does not exist.")
+    check_exists(path)
     try:
         return np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, EOFError) as error:

@@ -69,6 +69,16 @@ def test_listing_imports_nothing_and_no_package_takes_over_our_names(offer):
     assert catalogue.names_file("mine.safetensors")
 
 
+def test_an_installed_method_serves_a_batch_and_the_studies(offer, cli, tmp_path):
+    offer("everywhere", "mine = everywhere:f", "def f(scan): return scan.fbp.clamp(min=0)")
+    ct = save(small_ct(1, 32), tmp_path / "scans" / "ct.nrrd")
+    for command, given in (("batch", ct.parent), ("sweep", ct), ("evaluate", ct.parent)):
+        output = ["-o", tmp_path / command] * (command != "evaluate")
+        status, printed, _ = cli(command, given, *output, "--views", 12, "--model", "mine")
+        assert status == 0
+        assert "mine" in printed or "mine" in (tmp_path / command / "summary.csv").read_text()
+
+
 def test_an_installed_class_is_made_once(offer):
     code = (
         "made = []\nclass M:\n def __init__(s): made.append(1)\n def __call__(s, x): return x.fbp"

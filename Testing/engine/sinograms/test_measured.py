@@ -103,10 +103,18 @@ def test_a_wrong_flat_field_is_taken_off(phantom, air):
     assert phantom.error(result.gloredi) < 30
 
 
-def test_empty_slices_and_an_empty_scan_are_air(phantom):
+def test_an_empty_slice_is_air(phantom):
     data = np.stack([0 * phantom.measured(), phantom.measured()], 1)
-    for given in (data, data[:, :1]):
-        assert (reconstruct(given, model="fbp", **GRID).fbp.voxels[0] == -1000).all()
+    assert (reconstruct(data, model="fbp", **GRID).fbp.voxels[0] == -1000).all()
+
+
+def test_a_dead_bin_is_mentioned_and_noise_is_not(phantom):
+    def notes(data):
+        return " ".join(reconstruct(data, model="fbp", **GRID).report["notes"])
+
+    assert "dead" not in notes(data := phantom.measured(photons=300))
+    data[:, 30] = 5
+    assert "bin 30 often" in notes(data)
 
 
 def test_a_fans_short_scan_is_as_good_as_its_whole_turn(phantom):

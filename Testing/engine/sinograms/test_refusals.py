@@ -30,6 +30,7 @@ def refusal(refused, tmp_path):
     ("scan", "cause"),
     [
         ({"shift": 4}, "scan: the axis seems to fall on bin 51.5.*--centre auto"),
+        ({"shift": 0.5, "bins": 80}, "scan: the axis seems to fall on bin 40.0"),
         ({"shift": -1}, "scan: the axis seems to fall on bin 46.5"),
         ({"shift": 3, "bins": 40, "degrees": 90}, "scan: the axis seems to fall on bin 22.5"),
         ({"degrees": TURN}, r"cover 360 degrees\. Use --angles"),
@@ -65,6 +66,7 @@ def test_another_beam_is_named(phantom, scan, stated, cause):
         (lambda views: 40 * np.exp(-views), "logarithm"),
         (lambda views: (6e4 * np.exp(-views)).astype("u2"), "logarithm"),
         (lambda views: np.exp(-views[:, 28:-28]), "logarithm"),
+        (lambda views: 0 * views, "no object"),
         (lambda views: -views, "with the minus"),
         (lambda views: 1000 * views, "not line integrals"),
         (lambda views: views.T, r"\(detector, angles\).*data\.T"),

@@ -62,7 +62,8 @@ class Diagnosis:
                 f"object reaches past the detector. State it with {Measurement.mention('centre')}."
             )
 
-    def check(self, pixel_mm: float) -> None:
+    def check(self, pixel_mm: float) -> list[str]:
+        """Returns a note on any doubt that is too slight for a refusal."""
         best = self._search.best(self._stated, self._is_centre_free)
         fault = self._fault(best.setup)
         check_order(self._data, bool(fault or best.departures))
@@ -74,6 +75,12 @@ class Diagnosis:
                 f"The sinogram does not fit the stated scan: {', and '.join(causes)}. "
                 f"Use {'; and '.join(remedies)}."
             )
+        if self._is_centre_free or (centre := self._search.surer_centre(self._stated)) is None:
+            return []
+        return [
+            f"An axis on bin {centre:.1f} fits a little better than {self._stated.centre:g}. "
+            f"Use {Measurement.mention('centre', AUTO)} for a sharper image."
+        ]
 
     def _fault(self, setup: Setup) -> str | None:
         moments = self._moments

@@ -32,6 +32,11 @@ _MOST_RESIDUAL, _MOST_IF_PARTIAL = 0.1, 0.3
 
 def check_array(data: np.ndarray, survey: Survey, measurement: Measurement) -> None:
     views, count, bins = data.shape
+    if survey.low == survey.high:
+        raise GloReDiError(
+            f"Every ray of the sinogram reads {survey.low:g}, so it holds no object. Check the "
+            "step that made it."
+        )
     is_usable = 2 <= views <= MAX_VIEWS and bins >= LEAST_BINS
     if measurement.check_fit and is_usable:
         diagnosis.check_values(mean_slice(data, np.arange(count)))
@@ -69,7 +74,7 @@ def inspected(
             geometry = with_centre(geometry, centre)
         notes.append(f"The axis was found on bin {geometry.centre:.2f}.")
     if measurement.check_fit:
-        examined.check(layout.frame.pixel_mm)
+        notes += examined.check(layout.frame.pixel_mm)
     if measurement.centre == AUTO:
         examined.check_centre_found()
 
@@ -92,10 +97,11 @@ def inspected(
     source.scale_to_water(trial.density)
     notes += _notes(shadow, source, settings, measurement)
     found = {"residual": round(trial.residual, 4), "air": shadow.air, "truncated": shadow.is_cut}
-    if spikes := int((without_spikes(views) != views).sum()):
+    spiking = (without_spikes(views) != views)[:, 2:-2].sum(0) > max(5, len(views) / 10)
+    if spiking.any():
         notes.append(
-            f"{spikes} rays of slice {heaviest} stand far from their neighbours. If those are dead "
-            "or hot bins, mend them: they leave rings and streaks."
+            f"In slice {heaviest}, bin {spiking.argmax() + 2} often stands far from its "
+            "neighbours. Mend dead or hot bins, since they leave rings and streaks."
         )
     return source, settings, found | {"density": round(trial.density, 6), "notes": notes}
 

@@ -64,6 +64,12 @@ def _has_opposite_views(setup: Setup) -> bool:
     return bool(np.ptp(setup.angles_rad) > math.pi * (1 - 3 / len(setup.angles_rad)))
 
 
+def _is_even(setup: Setup) -> bool:
+    """Uneven angles were read from a scanner, and are no slip of a default."""
+    steps = np.diff(setup.angles_rad)
+    return bool(np.ptp(steps) < np.abs(steps).mean())
+
+
 class Search:
     """`chosen` says which of a scan's `count` views the moments are of."""
 
@@ -87,18 +93,20 @@ class Search:
         others = [setup._replace(centre=setup.centre + way * self._near) for way in (-1, 1)]
         return all(self._moments.evidence(setup, other)[0] > _EVIDENCE / 4 for other in others)
 
+    def surer_centre(self, stated: Setup) -> float | None:
+        """One that plainly fits better, however near it is."""
+        found = self.centred(stated)
+        is_sure = self._beats(Account(found, moves_axis=True), Account(stated))
+        return found.centre if is_sure and abs(found.centre - stated.centre) > 0.25 else None
+
     def best(self, stated: Setup, is_centre_free: bool) -> Account:
         """The stated setup, unless another is both clearly better and materially different."""
         best = first = Account(stated)
 
         def consider(setup: Setup, spread: Spread | None) -> None:
             nonlocal best
-            if (
-                spread
-                and self._moments.evidence(setup, found[None])[0] < 0
-                and not self._repeats(setup)
-            ):
-                return  # other angles must not just make up for an axis that is slightly off
+            if spread and self._only_mends_axis(Account(setup, spread), found[None], stated):
+                return
             moves = abs(setup.centre - stated.centre) > self._tolerance(setup, stated)
             if not moves and not is_centre_free:
                 setup = setup._replace(centre=stated.centre)
@@ -120,9 +128,18 @@ class Search:
             if stated.bend:
                 consider(self.centred(setup._replace(bend=0)), spread)
         setup, spread = self._stretched(found[None])
-        if self._moved(setup, stated) > 2 * self._tolerance(setup, stated):
+        if _is_even(stated) and self._moved(setup, stated) > 2 * self._tolerance(setup, stated):
             consider(setup, spread)
         return best
+
+    def _only_mends_axis(self, account: Account, centred: Setup, stated: Setup) -> bool:
+        """Other angles can make up for an axis that is slightly off, as a measured one may be."""
+        if stated.centre != (self._bins - 1) / 2 and not stated.bend:
+            is_near = abs(centred.centre - stated.centre) <= self._tolerance(centred, stated)
+            if is_near and not self._beats(account, Account(centred)):
+                return True
+        is_worse = self._moments.evidence(account.setup, centred)[0] < 0
+        return is_worse and not self._repeats(account.setup)
 
     def _beats(self, one: Account, other: Account) -> bool:
         saved, factor = self._moments.evidence(one.setup, other.setup)
@@ -168,7 +185,7 @@ class Search:
     def _tolerance(self, better: Setup, stated: Setup) -> float:
         """In bins. Real data are uncertain by a share of their width, and clean data are not."""
         _, factor = self._moments.evidence(better, stated)
-        return 0.3 + 0.003 * self._bins * (factor < 8)
+        return max(0.3, 0.003 * self._bins * (factor < 8))
 
     def _moved(self, setup: Setup, stated: Setup) -> float:
         """How many bins the other angles move the object's rim, whichever way the scan turns."""
@@ -182,7 +199,7 @@ class Search:
         return setup._replace(angles_rad=tuple(angles.tolist()))
 
     def _spreads(self, stated: Setup) -> Iterator[tuple[Spread, Setup]]:
-        for spread in USUAL_SPREADS:
+        for spread in USUAL_SPREADS * _is_even(stated):
             if self._moved(setup := self._with(stated, spread), stated) > 0.5:
                 yield spread, setup
 
