@@ -11,6 +11,7 @@ from safetensors.numpy import save
 from torch import Tensor
 
 from gloredi.errors import GloReDiError
+from gloredi.methods.catalogue import OWN_NETWORK
 from gloredi.methods.migrations import upgraded
 from gloredi.runtime.arrays import to_array, to_tensor
 from gloredi.runtime.files import atomic_file
@@ -37,16 +38,17 @@ def write_tensors(
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The description and tensors of a file of this `kind`, in the present format."""
+    hint = f" {OWN_NETWORK}" * (kind == "model")
     try:
         # Read as "pt", tensors keep the file mapped, and Windows then refuses to replace it.
         with safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {}).get("gloredi", "{}"))
             if not isinstance(header, dict) or header.get("kind") != kind:
-                raise GloReDiError(f"{path} is not a GloReDi {kind} file.")
+                raise GloReDiError(f"{path} is not a GloReDi {kind} file.{hint}")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, OSError, TypeError, ValueError) as error:
         raise GloReDiError(
-            f"{path} is damaged, or is not a GloReDi {kind} file: {error}"
+            f"{path} is damaged, or is not a GloReDi {kind} file: {error}.{hint}"
         ) from error
     checksum = header.pop("checksum", None)
     if isinstance(found := header.get("format_version"), int) and found > FORMAT_VERSION:
