@@ -178,6 +178,12 @@ def test_calls_come_on_the_callers_thread_unless_the_method_allows_more(monkeypa
     assert len(threads) > 1
 
 
+def test_a_foreign_networks_file_is_pointed_to_the_docs(tmp_path):
+    torch.save(torch.nn.Linear(1, 1).state_dict(), tmp_path / "theirs.pt")
+    with pytest.raises(GloReDiError, match="function on a scan"):
+        run(str(tmp_path / "theirs.pt"))
+
+
 def test_the_checksum_follows_a_modules_weights():
     class Scaled(torch.nn.Linear):
         def forward(self, scan):

@@ -123,6 +123,8 @@ class Search:
         for spread, setup in found.items():
             consider(setup, spread)
         for spread, setup in found.items():
+            if stated.bend and not _is_even(stated):
+                break  # sorting such rays into views adds noise, which any flatter fan would spare
             if is_whole_turn(setup.angles_rad) or (stated.bend and spread is None):
                 consider(self._bent(setup), spread)
             if stated.bend:
@@ -185,7 +187,7 @@ class Search:
     def _tolerance(self, better: Setup, stated: Setup) -> float:
         """In bins. Real data are uncertain by a share of their width, and clean data are not."""
         _, factor = self._moments.evidence(better, stated)
-        return max(0.3, 0.003 * self._bins * (factor < 8))
+        return max(0.4, 0.003 * self._bins * (factor < 8))
 
     def _moved(self, setup: Setup, stated: Setup) -> float:
         """How many bins the other angles move the object's rim, whichever way the scan turns."""
