@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from numbers import Real
 from statistics import fmean
 from typing import Any, NamedTuple, TypedDict, cast
 
@@ -195,6 +196,12 @@ def _whole(report: Report) -> Report:
     need(report["versions"], gloredi=str)
     need(report["input"], shape=list | tuple, sha256=str)
     need({"notes": []} | report["input"], notes=list)
+    need({"slice_count": 0, "notes": []} | report, slice_count=int, notes=list)
+    if "dose" in report:
+        need(report["dose"], own_photons=Real | None, estimated=bool, share=Real | None)
+    if report["simulator"] is not None:
+        (_, *plane), spacing_mm = report["input"]["shape"], report["input"]["spacing_mm"]
+        fmean(count * mm for count, mm in zip(plane, spacing_mm, strict=True))
     need(report["model"], architecture=str, checksum=int | None)
     need(report["methods"], **{FBP: dict, STUDENT: dict})
     for key, method in report["methods"].items():

@@ -10,9 +10,10 @@ import pytest
 import torch
 
 from gloredi import Settings, Volume, process, read_result, read_volume, write_result
+from gloredi.ct.dose import dose_text
 from gloredi.errors import GloReDiError
 from gloredi.pipeline.metrics import is_empty
-from gloredi.report import Result, as_measured
+from gloredi.report import Result, as_measured, metrics_table, slices_note, titles
 from support.dicom import PATIENT_ID, write_series
 from support.phantoms import sample_hu, save, small_ct
 
@@ -111,8 +112,6 @@ def places(content, trail=()):
 
 
 def test_a_report_with_any_entry_lost_or_garbled_is_refused_or_still_serves(result, tmp_path):
-    from gloredi.report import metrics_table, slices_note, titles
-
     write_result(result, tmp_path, picture=False)
     text, refusals = (tmp_path / "report.json").read_text(), 0
     for *trail, key in places(json.loads(text)):
@@ -132,6 +131,9 @@ def test_a_report_with_any_entry_lost_or_garbled_is_refused_or_still_serves(resu
             else:
                 assert len(metrics_table([report])) == len(titles(report)) == 3
                 assert slices_note(report)
+                assert len(report["input"]["spacing_mm"]) == 2
+                assert report.get("slice_count", 4) == 4
+                assert "dose" not in report or dose_text(report["dose"])
     assert refusals > 200
     for damaged in ("", text[:200], "[]", "null", "{}"):
         (tmp_path / "report.json").write_text(damaged)
