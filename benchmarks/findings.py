@@ -6,7 +6,7 @@ DATA is the folder of test data. Only patients that no model was trained on are 
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -84,29 +84,24 @@ def real_findings(folder: Path, model: str) -> None:
         line(f"{title}, {diameter:g} mm", f"{rows[0]['contrast_hu']:+.0f} HU", *kept)
 
 
-def equal_doses(volumes: Iterable[Volume], model: str) -> None:
+def equal_doses(volumes: list[Volume], model: str, views: Sequence[int], noise: float) -> None:
     """Each patient's sparse scans have that patient's own photons."""
     scores: dict[tuple[int, str], list[Score]] = {}
     for patient, volume in enumerate(volumes):
-        rows = run_study("dose", volume, model=model).record["rows"]
+        study = run_study("dose", volume, model=model, views=views, electronic_noise=noise)
+        rows = study.record["rows"]
         for few, low in zip(rows[::2], rows[1::2], strict=True):
             scores.setdefault((few["views"], few["method"]), []).extend(
                 Score(patient, patient, row["way"], {}, row["metrics"]) for row in (few, low)
             )
-    about = (
-        f"PSNR in dB that {FULL_SCAN_VIEWS} views at lower current gain over fewer views of the "
-        f"same dose, with electronic noise of {EqualDose.electronic_noise:g} photons, and in how "
-        "many patients they win."
-    )
-    head(about, "Dose", "Fewer views", "FBP", model_title(model))
-    for views in USUAL_VIEWS:
+    for count in views:
         cells = []
         for method in (FBP, STUDENT):
-            (row,) = paired_differences(scores[views, method])
+            (row,) = paired_differences(scores[count, method])
             gain = COLUMNS[0].of(row["metrics"])
             wins = f"{gain['higher']} of {row['patients']}"
             cells.append(f"{gain['mean']:+.1f} {interval_cell(gain['interval'], 1)}, {wins}")
-        line(f"{100 * views / FULL_SCAN_VIEWS:g}%", views, *cells)
+        line(f"{100 * count / FULL_SCAN_VIEWS:g}%", count, f"{noise:g}", *cells)
 
 
 if __name__ == "__main__":
@@ -114,4 +109,11 @@ if __name__ == "__main__":
     ct, chosen = Path(sys.argv[1], "ct"), next(iter(sys.argv[2:]), Settings.model)
     detectability(read_volume(ct / SERIES), chosen)
     real_findings(ct, chosen)
-    equal_doses((case.read() for case in find_cases(ct / "validation")[::EVERY]), chosen)
+    patients = [case.read() for case in find_cases(ct / "validation")[::EVERY]]
+    gains = (
+        f"PSNR in dB that {FULL_SCAN_VIEWS} views at lower current gain over fewer views of the "
+        "same dose, and in how many patients they win."
+    )
+    head(gains, "Dose", "Fewer views", "Electronic noise", "FBP", model_title(chosen))
+    equal_doses(patients, chosen, USUAL_VIEWS, EqualDose.electronic_noise)
+    equal_doses(patients, chosen, [72], 0)
