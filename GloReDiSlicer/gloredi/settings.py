@@ -100,18 +100,10 @@ class Acquisition(Options):
     electronic_noise: float = option(
         0.0,
         ELECTRONIC_NOISE,
-        "the detector's own noise, as a standard deviation in photons",
+        "the detector's own noise, as a standard deviation in photons; not without photon noise",
         title="Electronic noise",
     )
     seed: int = option(0, SEED, "the same seed gives the same noise", title="Seed")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.photons is None and self.electronic_noise:
-            raise GloReDiError(
-                "Electronic noise is counted in photons, and this scan is without noise. Use "
-                f"{self.mention('photons')} to give their number."
-            )
 
     @property
     def margin(self) -> int:

@@ -1,6 +1,7 @@
 """From declared options to flags, and the arguments that several commands share."""
 
 import argparse
+import os
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,7 +26,7 @@ def add_command(
 
 
 def path(text: str) -> Path:
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(text))
 
 
 def number(text: str) -> float | None:

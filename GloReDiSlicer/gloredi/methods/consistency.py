@@ -1,6 +1,7 @@
 """Steps that pull an image towards the measured sinogram."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -76,14 +77,13 @@ class Consistency:
         # Opposite views of a fan nearly repeat each other, which halves its directions.
         opposed = geometry.is_fan and any(one[:2] == (2, False) for one in geometry.symmetries)
         # The divisors and offsets only centre each value's usual range on zero.
-        fixed = self.noise.new_tensor(
-            [
-                math.log(density) / 1.5 + 1,
-                float(opposed),
-                min(geometry.size / geometry.source, 1) * 2,
-                2 - 2 / min(binning, 2),
-                math.log2(growth),
-            ]
+        fixed = _placed(
+            self.noise.device,
+            math.log(density) / 1.5 + 1,
+            float(opposed),
+            min(geometry.size / geometry.source, 1) * 2,
+            2 - 2 / min(binning, 2),
+            math.log2(growth),
         )
         noise = (self.noise[:, 0].clamp(max=2) + 0.004).log() / 1.5 + 2.3
         return torch.cat([fixed.expand(len(noise), -1), noise], 1)
@@ -149,3 +149,9 @@ class Consistency:
         # Dividing each ray by the shares along it keeps the step's length.
         trust = self._trust * (along + _LEAST_DOUBT * along.mean((1, 2), keepdim=True)).rsqrt()
         return share, trust, self._scan.sinograms - projected
+
+
+@lru_cache(maxsize=64)
+def _placed(device: torch.device, *values: float) -> Tensor:
+    """Kept, since a copy to a GPU waits for all that was launched before it."""
+    return torch.tensor(values, device=device)

@@ -60,7 +60,7 @@ class Validation:
             for scan in scans:
                 self._add(f"{size} pixels", scan, size, self._drawn(numbers, SLICES_PER_CASE))
         for photons in doses[1:]:
-            group = f"{photons:g} photons" if photons else "no noise"
+            group = f"{photons:g} photons" if photons else "a noise-free dose"
             scan = replace(scans[2], photons=photons)
             self._add(group, scan, sizes[-1], self._drawn(numbers, SLICES_PER_CASE))
         slabs = cache.in_runs(numbers, SLAB_SLICES)

@@ -37,7 +37,13 @@ def test_a_fine_tune_is_validated_at_the_sizes_and_doses_of_its_start(series):
     recipe = Recipe(init="gloredi-dc", size=32, photons=1e5, views=9)
     model = starting_model(recipe)
     scores = Validation(series, np.arange(6), model, recipe, CPU).psnr_db(model.network)
-    assert set(scores) >= {"32 pixels", "64 pixels", "1e+06 photons", "10000 photons", "no noise"}
+    assert set(scores) >= {
+        "32 pixels",
+        "64 pixels",
+        "1e+06 photons",
+        "10000 photons",
+        "a noise-free dose",
+    }
 
 
 def test_a_gain_on_average_does_not_excuse_a_loss_at_one_size(series, tmp_path, monkeypatch):
