@@ -51,7 +51,8 @@ def test_any_result_goes_into_any_view_and_stays_there(app, user, three, tmp_pat
 
     add_volume(small_ct(1), "Other")
     user.settle()
-    assert user.pictures()[4].max() == 0
+    assert user.titles()[1:] == ["FBP, 18 views", "gloredi-dc, 18 views", "Nothing", "Nothing"]
+    assert [picture.max() for picture in user.pictures()[1:]] == [0] * 4
     user.choose("input", three[0].input)
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     slicer.mrmlScene.Clear(0)
@@ -74,7 +75,8 @@ def test_an_action_asks_which_of_several_results(user, three, answer, tmp_path, 
     monkeypatch.setattr(desktop, "confirm", lambda _: True)
     user.click("deleteResult")
     assert user.logic.results() == [three[0], three[2]]
-    assert (user.titles()[1], len(volume_names())) == ("Nothing", 5)
+    assert (user.titles()[1], len(volume_names())) == ("gloredi-dc, 72 views", 5)
+    assert user.pictures()[1].max() == 0
     tree = slicer.mrmlScene.GetSubjectHierarchyNode()
     assert (
         tree.GetNumberOfItemChildren(tree.GetItemParent(tree.GetItemByDataNode(three[0].gloredi)))

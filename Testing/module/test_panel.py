@@ -45,6 +45,18 @@ def test_every_titled_option_has_a_control_at_its_default(user):
     assert Settings.of(**user.logic.parameters.options()) == Settings()
 
 
+def test_the_panel_with_every_section_open_leaves_a_laptop_room_for_the_views(user):
+    sections = [one for one in user.panel.widget.children() if one.property("objectName")]
+    closed = [one for one in sections if one.property("collapsed")]
+    for section in closed:
+        section.setProperty("collapsed", False)
+    user.settle()
+    width = user.panel.widget.property("minimumSizeHint").width()
+    for section in closed:
+        section.setProperty("collapsed", True)
+    assert width < 1366 / 3
+
+
 def test_a_long_message_gets_its_height_and_no_width(app, user):
     width, message = (
         user.panel.widget.property("minimumSizeHint").width(),

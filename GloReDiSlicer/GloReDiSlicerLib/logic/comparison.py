@@ -52,6 +52,7 @@ class ComparisonLogic(BaseLogic):
     def select(self, result: ResultNodes, choices: list[Any] | None = None) -> None:
         """Set the panel to a result, so that the views which follow the panel show it."""
         result.volumes()  # refuses one that no longer fits its input
+        self.views.refresh()  # or a volume that was added just before would take the views
         self.parameters.setInput(result.input)
         self.parameters.setNode("result", result.gloredi)
         settings = result.settings

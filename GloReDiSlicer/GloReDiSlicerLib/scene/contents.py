@@ -135,9 +135,14 @@ class Contents:
 
     def ofViews(self, flickered: Collection[int] = (), fade: float = 0) -> list[Content]:
         """The `flickered` views have the reference, and `fade` of FBP lies over the student."""
-        contents = []
-        for view, choice in enumerate(self._parameters["viewChoices"]):
+        contents, choices = [], self._parameters["viewChoices"]
+        usual = FOLLOWING if len(choices) > 2 else (REFERENCE, STUDENT)
+        for view, choice in enumerate(choices):
             content = self._pinned(view) if choice == PINNED else self._following(choice)
+            if content is None and view < len(usual):
+                content = self._following(usual[view])
+            elif content is None:
+                content = Content(_("Nothing"), STUDENT, note=_('Choose an image under "Show".'))
             if view in flickered:
                 content = replace(self._following(REFERENCE), result=content.result)
             elif fade and choice == STUDENT and not content.note:
@@ -157,16 +162,14 @@ class Contents:
             return Content(_("Reference"), image, self._source, index=self._index)
         return self._stored(result, image) if result else self._previewed(image)
 
-    def _pinned(self, view: int) -> Content:
+    def _pinned(self, view: int) -> Content | None:
+        """None if its volume is deleted, or is a result of another input."""
         node = self._parameters.node(pinnedRole(view))
         for result in self._results:
             for image, candidate in result.images.items():
                 if node is not None and candidate is node:
                     return self._stored(result, image)
-        if node is None:
-            return Content(_("Nothing"), STUDENT, note=_("The volume that was here is deleted."))
-        note = _("The volume that was here is no result of this CT. Choose another from the menu.")
-        return Content(_("Nothing"), STUDENT, note=note)
+        return None
 
     def _stored(self, result: ResultNodes, image: str) -> Content:
         content = Content(result.title(image), image, index=self._index)

@@ -14,6 +14,7 @@ SMOOTHING_MM = 3
 """The full width at half maximum of a Gaussian. Unsmoothed, the reference's own noise is most of a
 student's error, and hides a 6 mm lesion that has faded."""
 _SHARE_OF_WINDOW = 0.1
+_LARGEST_HU = np.iinfo(np.int16).max
 
 declareParameters(errorMap=False, errorRange=0, errorSmoothing=True)
 
@@ -60,14 +61,14 @@ def fillColourTable(node: Any) -> None:
 
 
 def errorVolume(image: Volume, reference: Volume, isSmoothed: bool) -> Volume:
-    """In HU, on the image's grid. Both volumes hold the same slices."""
+    """In whole HU, on the image's grid. Both volumes hold the same slices."""
     from scipy.ndimage import gaussian_filter
 
     stack = image.stack()
     sigma = SMOOTHING_MM / np.sqrt(8 * np.log(2)) / np.array(stack.spacing_mm)
-    errors = np.empty(stack.hu.shape, np.float32)
+    errors = np.empty(stack.hu.shape, np.int16)
     for error, hu, truth in zip(errors, stack.hu, reference.stack().hu, strict=True):
-        error[:] = hu - np.maximum(truth.astype(np.float32), AIR_HU)
-        if isSmoothed:
-            error[:] = gaussian_filter(error, sigma)
+        exact = hu - np.maximum(truth.astype(np.float32), AIR_HU)
+        shown = gaussian_filter(exact, sigma) if isSmoothed else exact
+        error[:] = shown.round().clip(-_LARGEST_HU, _LARGEST_HU)
     return image.with_stack(errors)

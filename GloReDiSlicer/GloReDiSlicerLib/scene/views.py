@@ -224,6 +224,7 @@ class Views:
         nodes = [self._parameters.getNode(), layout.layoutNode(), source]
         nodes += layout.viewNodes("vtkMRMLSliceNode")
         nodes += layout.viewNodes("vtkMRMLSliceCompositeNode")
+        nodes += [one.node.GetDisplayNode() for one in self.contents if one.node is not None]
         for node in set(nodes) - {None}:
             self._nodeObservers.add(node, "ModifiedEvent", self.refreshSoon)
         for node in {source, *(content.node for content in self.contents)} - {None}:
@@ -278,7 +279,7 @@ class Views:
         for number, view in enumerate(layout.viewNodes("vtkMRMLSliceNode"), 1):
             view.SetLayoutLabel(str(number))
         self._clearViews(count)
-        self._scratch.keep(lambda role: role[0] in ("preview", "blank", "colours"))
+        self._scratch.keep(lambda role: role[0] != "error" or bool(self._flickered))
         self._window.follow(maker.windowed)
 
     def _leaveScene(self) -> None:
