@@ -31,8 +31,14 @@ def matrix(node):
     return slicer.util.arrayFromVTKMatrix(found)
 
 
+def item_of(node):
+    """Only the desktop makes a node's item by itself."""
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    return tree.GetItemByDataNode(node) or tree.CreateItem(tree.GetSceneItemID(), node)
+
+
 def job_files(app):
-    return [path for path in Path(app.temporaryPath).rglob("*") if path.is_file()]
+    return [path for path in Path(app.temporaryPath).glob("GloReDi-*/**/*") if path.is_file()]
 
 
 def is_running(pid):
@@ -63,7 +69,7 @@ def test_outputs_lie_on_the_input_and_are_filed_beside_it(app, logic):
     turn_and_shift(node)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     study = hierarchy.CreateStudyItem(hierarchy.GetSceneItemID(), "Study")
-    hierarchy.CreateItem(study, node)
+    hierarchy.SetItemParent(item_of(node), study)
     seen = []
     result = logic.process(
         node, views=18, geometry="fan", progress=lambda *step: seen.append(step[0])
@@ -113,9 +119,7 @@ def test_slicer_refuses_what_the_command_line_refuses(logic):
     ct = small_ct()
     mr = add_volume(ct)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    hierarchy.SetItemAttribute(
-        hierarchy.CreateItem(hierarchy.GetSceneItemID(), mr), "DICOM.Modality", "MR"
-    )
+    hierarchy.SetItemAttribute(item_of(mr), "DICOM.Modality", "MR")
     shifted = add_volume(replace(ct, voxels=ct.voxels + 1024))
     for node, options, cause in (
         (None, {}, "Choose a CT"),

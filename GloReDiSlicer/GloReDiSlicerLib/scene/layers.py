@@ -39,12 +39,12 @@ class Layers(NamedTuple):
         composite.SetLinkedControl(True)
         composite.SetHotLinkedControl(True)
         composite.SetDoPropagateVolumeSelection(False)
-        composite.EndModify(modifying)
         # Slicer keeps the volume of a further layer that is gone, and then fails to blend.
         logic = desktop.sliceLogic(composite)
         for layer in range(_FURTHER_LAYER + len(self.further), _FURTHER_LAYER + _MOST_FURTHER):
             if logic is not None and logic.GetNthLayerVolumeNode(layer) is not None:
                 logic.SetNthLayerVolumeNode(layer, None)
+        composite.EndModify(modifying)
 
 
 def _id(node: Any) -> str | None:
