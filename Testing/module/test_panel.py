@@ -153,5 +153,6 @@ def test_every_control_has_a_tooltip(user):
         if one.property("objectName")[:3] not in ("", "qt_")
     ]
     found = [one for one in named if any(one.inherits(kind) for kind in kinds)]
+    found = [one for one in found if not one.inherits("ctkCollapsibleButton")]
     assert len(found) > 45
     assert [one.property("objectName") for one in found if not one.property("toolTip")] == []

@@ -189,13 +189,15 @@ def test_the_plot_is_there_only_with_something_to_plot(user, applied):
 
 
 def test_fade_says_so(user, applied):
-    _, fbp, student = user.pictures()
-    apart = np.abs(student - fbp).mean()
+    student = user.pictures()[2]
     user.choose("fade", 100)
-    _, fbp, faded = user.pictures()
-    assert np.abs(faded - fbp).mean() < apart / 3
     assert user.titles()[2] == "gloredi-dc, 72 views, under 100% of FBP"
     assert "dB" not in user.read("viewDetails3")
+    faded = user.pictures()[2]
+    user.logic.views.choose(["reference", "gloredi", "fbp"])  # FBP itself, in that same view
+    user.settle()
+    assert np.abs(user.pictures()[2] - faded).max() <= 1
+    user.logic.views.choose(["reference", "fbp", "gloredi"])
     user.choose("fade", 0)
     assert np.array_equal(user.pictures()[2], student)
 
