@@ -15,7 +15,7 @@ from gloredi.studies.grid import Grid
 from gloredi.studies.parameters import NEIGHBOURS, Cropped
 from gloredi.studies.rows import DOSE_TITLE, OwnDose, Row, dose_caption
 from gloredi.studies.slabs import neighbours_note, slab_of
-from gloredi.studies.sweep import Run, figures_note, run_each
+from gloredi.studies.sweep import Run, chosen_slices, figures_note, run_each
 from gloredi.volume import Volume
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Parameters(Cropped):
 def equal_dose(
     volume: Volume, engine: "Engine", parameters: Parameters, progress: Progress
 ) -> Findings:
-    slices = engine.settings.slices or (volume.slice_count // 2,) * 2
+    slices = chosen_slices(volume, engine.settings)
     own = OwnDose(volume, engine.settings)
     sparse, dense = _engines(engine.varied(slices=slices), parameters, own)
     stack = slab_of(volume, engine, slices, parameters.neighbours)
@@ -126,7 +126,8 @@ def _verdict(title: str, rows: list[Row], key: str) -> str:
     for way, margins in ((LOWER_CURRENT, gains), (FEWER_VIEWS, [-gain for gain in gains])):
         if won := sorted(margin for margin in margins if margin >= _TIE_DB):
             by = " to ".join(dict.fromkeys(f"{end:.1f}" for end in (won[0], won[-1])))
-            parts.append(f"with {way} at {len(won)} of {len(gains)} doses, by {by} dB")
+            at = f" at {len(won)} of {len(gains)} doses" * (len(gains) > 1)
+            parts.append(f"with {way}{at}, by {by} dB")
     if not parts:
         return f"{title} has the same PSNR with fewer views as with lower current."
     return f"{title} has the higher PSNR {', and '.join(parts)}."

@@ -58,7 +58,8 @@ def evaluate(
     """Every method gets the same scans, simulated once."""
     from gloredi.pipeline.statistics import Score, differences_table, paired_differences
 
-    engine = engine.varied(also=tuple(dict.fromkeys(parameters.model))[1:])
+    first, *others = [name for name in dict.fromkeys(parameters.model) if name != FBP] or [FBP]
+    engine = engine.varied(model=first, also=others)
     doses = dict.fromkeys(parameters.photons)
     engines = [engine.varied(views=v, photons=p) for v, p in product(parameters.views, doses)]
     scans, skipped = _scan_all(folder, engines, progress)

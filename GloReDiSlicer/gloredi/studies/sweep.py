@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gloredi.ct.dose import share_percent
+from gloredi.errors import GloReDiError
+from gloredi.hounsfield import AIR_HU
 from gloredi.io.sheets import Sheet, caption, colour_of, curve
 from gloredi.progress import Progress, part_of
 from gloredi.report import COLUMNS, REFERENCE, Report, metrics_table, titles
+from gloredi.settings import Settings
 from gloredi.studies.base import Findings, Study
 from gloredi.studies.grid import Box, Grid
 from gloredi.studies.parameters import Cropped
@@ -23,7 +26,7 @@ Run = tuple[dict[str, np.ndarray], Report]
 
 
 def sweep(volume: Volume, engine: "Engine", parameters: Cropped, progress: Progress) -> Findings:
-    slices = engine.settings.slices or (volume.slice_count // 2,) * 2
+    slices = chosen_slices(volume, engine.settings)
     engines = [engine.varied(views=count, slices=slices) for count in parameters.views]
     stack, own = engines[0].stack(volume), OwnDose(volume, engine.settings)
     grid = Grid.of(engine, stack)
@@ -46,10 +49,31 @@ def sweep(volume: Volume, engine: "Engine", parameters: Cropped, progress: Progr
     return Findings(table, {"dose": own.record, "runs": reports}, picture, own.text)
 
 
+def chosen_slices(volume: Volume, settings: Settings) -> tuple[int, int]:
+    """The settings' range, or else the middle slice, or the nearest to it that is not empty."""
+    span = volume.span(settings.slices)
+    for index in sorted(span, key=lambda index: abs(index - span[len(span) // 2])):
+        if _filled(volume.stack((index, index))):
+            return settings.slices or (index, index)
+    raise GloReDiError(
+        "The chosen slices are empty, so any method gets them right. Choose some through the body."
+    )
+
+
+def _filled(stack: Stack) -> list[int]:
+    """Which of its wanted slices are not empty, and so count in the figures."""
+    from gloredi.pipeline.metrics import is_empty
+    from gloredi.runtime.arrays import to_tensor
+
+    slices = (np.maximum(hu[None].astype(np.float32, order="C"), AIR_HU) for hu in stack.core.hu)
+    return [number for number, hu in enumerate(slices) if not is_empty(to_tensor(hu))]
+
+
 def run_each(
     engines: "list[Engine]", stack: Stack, shown: Box, own: OwnDose, progress: Progress
 ) -> Iterator[Run]:
-    middle = len(stack.wanted) // 2
+    filled = _filled(stack)
+    middle = filled[len(filled) // 2]
     for done, one in enumerate(engines):
         images, report = one.process(stack, part_of(progress, done, len(engines), "scans"))
         images.setdefault(REFERENCE, stack.core.hu)
@@ -60,9 +84,11 @@ def run_each(
 
 def figures_note(stack: Stack, parameters: Cropped, own: OwnDose) -> str:
     """For a picture's footer: what its figures stand for."""
-    count = len(stack.wanted)
+    count = len(_filled(stack))
     slices = f"means of {count} whole slices" if count > 1 else "of the whole slice"
-    return f"Figures are {slices}. " * (count > 1 or bool(parameters.crop)) + own.note
+    is_plain = len(stack.wanted) == 1 and not parameters.crop
+    rest = "; the others are empty" * (count < len(stack.wanted))
+    return f"Figures are {slices}{rest}. " * (not is_plain) + own.note
 
 
 def _draw(sheet: Sheet, runs: list[Run]) -> None:

@@ -84,8 +84,8 @@ def test_enough_electronic_noise_lets_fewer_views_win():
         options = {"views": 72, "photons": 2e6, "model": "fbp", "electronic_noise": noise}
         return run_study("dose", small_ct(1, 128), **options).record["summary"].splitlines()[0]
 
-    assert "with lower current at 1 of 1" in verdict(0)
-    assert "with fewer views at 1 of 1" in verdict(300)
+    assert "with lower current, by" in verdict(0)
+    assert "with fewer views, by" in verdict(300)
 
 
 def test_doses_that_cannot_be_matched_are_refused(refused, tmp_path):

@@ -60,7 +60,18 @@ def test_empty_slices_count_nowhere_and_staggering_works(tmp_path):
 def test_one_table_holds_several_models_and_agrees_with_run(cli, tmp_path):
     ct = save(small_ct(), tmp_path / "scans" / "ct.nrrd")
     mine = shutil.copy(model_path("gloredi-dc"), tmp_path / "mine.safetensors")
-    how = "--views", 18, 36, "--model", "gloredi-dc", "tv", mine, "--json", tmp_path / "e.json"
+    how = (
+        "--views",
+        18,
+        36,
+        "--model",
+        "fbp",
+        "gloredi-dc",
+        "tv",
+        mine,
+        "--json",
+        tmp_path / "e.json",
+    )
     lines = cli("evaluate", ct.parent, *how)[1].splitlines()
     assert [line.split()[0] for line in lines[2:]] == ["FBP", "gloredi-dc", "tv", "mine"] * 2
     record = json.loads((tmp_path / "e.json").read_text())

@@ -1,10 +1,12 @@
 import json
 from dataclasses import replace
+from io import BytesIO
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from gloredi import run_study
 from gloredi.errors import GloReDiError
 from gloredi.report import Result
 from gloredi.studies.regions import region_figures
@@ -41,6 +43,21 @@ def test_a_sweep_shows_any_window_and_any_part_of_the_slice(cli, refused, tmp_pa
         assert np.unique(reference).tolist() == [64]
     assert "A crop must" in refused(*start, "--crop", 0, 129, 0, 9)
     assert "lower HU to a higher" in refused(*start, "--window-hu", 9, 9)
+
+
+def test_a_sweep_passes_over_empty_slices():
+    volume = small_ct(5)
+    volume.voxels[1:] = -1000
+
+    def sweep(**options):
+        return run_study("sweep", volume, views=18, model="fbp", **options)
+
+    body, whole = sweep(slices=(0, 0)), sweep(slices=(0, 4))
+    assert sweep().record["table"] == whole.record["table"] == body.record["table"]
+    first, second = (np.array(Image.open(BytesIO(one.picture)))[:430] for one in (body, whole))
+    assert np.array_equal(first[:, :390], second[:, :390])
+    with pytest.raises(GloReDiError, match="slices are empty"):
+        sweep(slices=(2, 3))
 
 
 def test_dense_noise_free_fbp_keeps_all_of_a_lesion(cli, tmp_path):
