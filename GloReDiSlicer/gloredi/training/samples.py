@@ -56,9 +56,9 @@ class Samples:
         if gap_mm and (most := len(run) // self._length) > 1:
             kind = rng.random()
             if kind < 0.3:
-                stride = merged = rng.integers(1, min(most, max(1, _THICKEST_MM // gap_mm)) + 1)
+                stride = merged = _up_to(min(most, _THICKEST_MM / gap_mm), rng)
             elif kind < 0.38:
-                stride = rng.integers(1, min(most, max(1, FAR_MM // gap_mm)) + 1)
+                stride = _up_to(min(most, FAR_MM / gap_mm), rng)
         span = (self._length - 1) * stride + merged
         first = min(max(number - span // 2, run.start), run.stop - span)
         hu = [
@@ -66,3 +66,7 @@ class Samples:
             for start in range(first, first + span, stride)
         ]
         return np.stack(hu), float(cache.pixels_mm[number]), gap_mm * stride
+
+
+def _up_to(most: float, rng: np.random.Generator) -> int:
+    return int(rng.integers(1, max(1, int(most)) + 1))
