@@ -186,9 +186,7 @@ def _regrouped(
             for part in [own] if is_stack else [[frame] for frame in own]:
                 whole.append(part)
                 sizes.append(1)
-    note = (
-        "Slices with different series UIDs, or a blank ID, fit together and were read as one."
-    )
+    note = "Slices with different series UIDs, or a blank ID, fit together and were read as one."
     return [
         (own, (note,) if len(own) > size else ()) for own, size in zip(whole, sizes, strict=True)
     ]

@@ -1,7 +1,11 @@
 """A label map or a Slicer segmentation, as label volumes with their labels' names."""
 
 import re
+from dataclasses import replace
+from functools import reduce
 from pathlib import Path
+
+import numpy as np
 
 from gloredi.errors import GloReDiError
 from gloredi.io.listing import check_exists, folders_under
@@ -31,6 +35,20 @@ def read_labels(path: str | Path) -> list[tuple[Volume, dict[int, str]]]:
     return [(read_volume(path), {})]
 
 
+def read_label_map(path: str | Path, label: int | None) -> Volume:
+    """One volume with `label` in it; without a label, one that is 0 where no segment lies."""
+    layers = read_labels(path)
+    holding = [(one, names[label]) for one, names in layers if label in names and label]
+    if len(holding) > 1:
+        raise GloReDiError(
+            f"In {path}, the segments {' and '.join(name for _, name in holding)} share the label "
+            f"{label}, in different layers. In Slicer, save the one to use on its own."
+        )
+    if holding:
+        return holding[0][0]
+    return replace(layers[0][0], voxels=reduce(np.maximum, (one.voxels for one, _ in layers)))
+
+
 def _named(
     path: Path, layers: list[Volume], notes: dict[str, str]
 ) -> list[tuple[Volume, dict[int, str]]]:
@@ -39,6 +57,8 @@ def _named(
     for number in sorted(numbers):
         own = f"Segment{number}_"
         name = notes.get(own + "Name") or notes.get(own + "ID") or f"Segment {number + 1}"
+        if any(name in layer.values() for layer in names):
+            name += f" (segment {number + 1})"
         try:  # before Slicer 4.11 each segment had a layer to itself, and neither field
             layer = int(notes.get(own + "Layer", number))
             names[layer][int(notes.get(own + "LabelValue", 1))] = name

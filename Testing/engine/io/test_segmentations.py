@@ -6,7 +6,7 @@ import pytest
 from pydicom.data import get_testdata_file
 
 from gloredi.errors import GloReDiError
-from gloredi.io.segmentations import read_labels
+from gloredi.io.segmentations import read_label_map, read_labels
 from support.phantoms import save, small_ct
 
 SEGMENTS = {
@@ -76,3 +76,20 @@ def test_dicom_segments_come_with_the_way_to_convert_them(tmp_path, name, extens
     for path in (tmp_path, tmp_path / "segments"):
         with pytest.raises(GloReDiError, match=f"{extension} .*seg.nrrd"):
             read_labels(path)
+
+
+def test_a_segmentation_serves_as_one_label_map(tmp_path):
+    volume = small_ct()
+    path = saved_by_slicer(volume, tmp_path / "parts.seg.nrrd")
+    sizes = [volume.voxels[where].size for where in SEGMENTS.values()]
+    assert np.count_nonzero(read_label_map(path, None).voxels) == sizes[0] + sizes[2]
+    assert (read_label_map(path, 2).voxels == 2).sum() == sizes[2]
+    with pytest.raises(GloReDiError, match="größer and =tumour: 1 share the label 1"):
+        read_label_map(path, 1)
+
+
+def test_segments_of_one_name_are_told_apart(tmp_path):
+    path = saved_by_slicer(small_ct(), tmp_path / "parts.seg.nrrd")
+    path.write_bytes(path.read_bytes().replace(b"_Name:=empty", b"_Name:=spleen"))
+    names = [name for _, own in read_labels(path) for name in own.values()]
+    assert {"spleen", "spleen (segment 4)"} < set(names)
