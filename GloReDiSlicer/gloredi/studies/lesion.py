@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -145,9 +144,9 @@ def _trials(volume: Volume, engine: "Engine", parameters: Parameters) -> Trials:
     grid, labels = Grid.of(engine, volume.stack()), parameters.segment
     grid.check_diameter(parameters.diameter, "A lesion")
     if isinstance(labels, str):
-        from gloredi.io.volumes import read_volume
+        from gloredi.io.segmentations import read_label_map
 
-        labels = read_volume(Path(labels).expanduser())
+        labels = read_label_map(labels, parameters.label)
     segment = None if labels is None else Segment(labels, parameters.label)
     point = parameters.point_lps if parameters.ras or parameters.lps else None
     sites = find_sites(volume, grid, point, segment, parameters.diameter, parameters.places)

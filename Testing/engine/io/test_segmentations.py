@@ -1,4 +1,5 @@
 import csv
+import json
 
 import numpy as np
 import pydicom
@@ -86,6 +87,16 @@ def test_a_segmentation_serves_as_one_label_map(tmp_path):
     assert (read_label_map(path, 2).voxels == 2).sum() == sizes[2]
     with pytest.raises(GloReDiError, match="größer and =tumour: 1 share the label 1"):
         read_label_map(path, 1)
+
+
+def test_a_lesion_goes_inside_a_segment(cli, tmp_path):
+    volume = small_ct()
+    segments = saved_by_slicer(volume, tmp_path / "parts.seg.nrrd")
+    lesion = "lesion", save(volume, tmp_path / "ct.nrrd"), "-o", tmp_path, "--diameter", 20
+    assert cli(*lesion, "--segment", segments, "--label", 2, "--model", "fbp", "--views", 9)[0] == 0
+    place = json.loads((tmp_path / "lesion.json").read_text())["lesion"]
+    assert 30 <= place["row"] < 36
+    assert 44 <= place["column"] < 50
 
 
 def test_segments_of_one_name_are_told_apart(tmp_path):
