@@ -69,3 +69,16 @@ def test_a_batch_of_one_dose_grows_by_further_ones(cli, tmp_path):
         "a/100000-photons-18-views",
         "a/18-views",
     ]
+
+
+def test_electronic_noise_goes_to_the_doses_that_have_noise(cli, tmp_path):
+    save(small_ct(1, 32), tmp_path / "in" / "a.nrrd")
+    start = "batch", tmp_path / "in", "--model", "fbp", "--views", 9, "--photons", "none", 1e4
+    scores = {}
+    for noise in (0, 30):
+        assert cli(*start, "-o", tmp_path / str(noise), "--electronic-noise", noise)[0] == 0
+        for dose in ("noise-free", "10000-photons"):
+            result = read_result(tmp_path / str(noise) / "a" / f"{dose}-9-views")
+            scores[dose, noise] = result.metrics["fbp"]["wide"]["psnr_db"]
+    assert scores["noise-free", 30] == scores["noise-free", 0]
+    assert scores["10000-photons", 30] < scores["10000-photons", 0] - 1

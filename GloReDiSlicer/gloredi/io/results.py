@@ -17,7 +17,7 @@ from gloredi.io.folders import check_destination, claimed, restore, staged, writ
 from gloredi.io.sinograms import ANGLES, DATA, RECORD
 from gloredi.io.volumes import read_silently, reading
 from gloredi.report import FBP, REFERENCE, STUDENT, Report, Result, stored_report, titles
-from gloredi.runtime.files import files_in
+from gloredi.runtime.files import files_in, user_path
 from gloredi.settings import FORMAT
 from gloredi.volume import Volume
 
@@ -101,7 +101,7 @@ def write_result(
     Only DICOM that is asked for by name carries the source's patient and study.
     """
     study_file = result.fbp.dicom_file if format == "dicom" else None
-    folder, format = Path(folder).expanduser(), format_for(result.fbp, format)
+    folder, format = user_path(folder), format_for(result.fbp, format)
     volumes, attachments = result.volumes(), attachments or {}
     files = {image: image + _ENDINGS[format] for image in volumes}
     names = [*files.values(), *attachments, *[PICTURE] * picture, REPORT]
@@ -195,7 +195,7 @@ def _lists_volumes(report: Report) -> bool:
 
 def read_result(folder: str | Path) -> Result:
     """Refuses one whose volumes do not fit its report, or each other."""
-    folder = Path(folder).expanduser()
+    folder = user_path(folder)
     report = read_report(folder)
     volumes = {}
     for image, name in report["files"].items():

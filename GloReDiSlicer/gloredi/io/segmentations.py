@@ -11,6 +11,7 @@ from gloredi.errors import GloReDiError
 from gloredi.io.listing import check_exists, folders_under
 from gloredi.io.text_headers import read_text_header
 from gloredi.io.volumes import read_volume, reading, volume_suffix
+from gloredi.runtime.files import user_path
 from gloredi.volume import Volume
 
 _CONVERSIONS = {
@@ -22,7 +23,7 @@ _CONVERSIONS = {
 
 def read_labels(path: str | Path) -> list[tuple[Volume, dict[int, str]]]:
     """Segments that overlap lie in different layers, and each layer comes as a volume."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     with reading(path):
         check_exists(path)
         suffix = None if path.is_dir() else volume_suffix(path)

@@ -13,6 +13,7 @@ from gloredi.errors import GloReDiError
 from gloredi.io.listing import check_exists
 from gloredi.io.volumes import read_volume
 from gloredi.options import Choice, Flag, Number, Option, Options, Text, option
+from gloredi.runtime.files import user_path
 from gloredi.settings import PHOTONS, PIXEL_MM, SIZE, Settings
 from gloredi.volume import Volume
 
@@ -141,7 +142,7 @@ class Sinograms(NamedTuple):
 
 def read_array(path: str | os.PathLike[str]) -> np.ndarray:
     """A .npy file, mapped and not loaded. Any other file gets the line that converts it."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     check_exists(path)
     try:
         return np.lib.format.open_memmap(path, mode="r")
@@ -169,7 +170,7 @@ def read_sinograms(given: str | os.PathLike[str] | np.ndarray) -> Sinograms:
     """
     if not isinstance(given, str | os.PathLike):
         return Sinograms(_shaped(np.asarray(given), "The sinogram"))
-    path = Path(given).expanduser()
+    path = user_path(given)
     path = path / DATA if (path / DATA).is_file() else path
     data = _shaped(read_array(path), path)
     return Sinograms(data, _read_record(path.with_suffix(".json"), data.shape))

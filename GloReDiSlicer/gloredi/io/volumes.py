@@ -10,6 +10,7 @@ from gloredi.errors import GloReDiError, by_interface
 from gloredi.io.archives import closing_archives, is_file, open_file
 from gloredi.io.listing import check_exists, folders_under, why_not_opened
 from gloredi.io.text_headers import read_text_header
+from gloredi.runtime.files import user_path
 from gloredi.settings import SERIES
 from gloredi.volume import Volume
 
@@ -79,7 +80,7 @@ def read_volume(path: str | Path, series: str | None = None) -> Volume:
 
     Whatever was left out or assumed is in the volume's `notes`, and is logged as a warning.
     """
-    path = Path(path).expanduser()
+    path = user_path(path)
     with reading(path):
         volume = read_silently(path, series)
     for note in volume.notes:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gloredi.errors import GloReDiError
+from gloredi.runtime.files import user_path
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 ENTRY_POINTS = "gloredi.methods"
@@ -134,7 +135,7 @@ def model_path(name: str) -> Path:
     entry = find(name)
     if entry and entry.trainable is None:
         raise GloReDiError(f"{name} has no weights to start from. Choose another model.")
-    path = WEIGHTS / f"{name}.safetensors" if entry else Path(name).expanduser()
+    path = WEIGHTS / f"{name}.safetensors" if entry else user_path(name)
     if path.is_file():
         return path
     if name in ARCHITECTURES:

@@ -17,7 +17,7 @@ from gloredi.reading.key import Key
 from gloredi.reading.questions import USUAL_QUESTIONS, read_questions
 from gloredi.reading.unfinished import Unfinished
 from gloredi.reading.versions import Scans
-from gloredi.runtime.files import atomic_file, real_path
+from gloredi.runtime.files import atomic_file, real_path, user_path
 
 MAX_CASES = 2000
 
@@ -40,12 +40,12 @@ def prepare_reading(
 
     A call that was stopped goes on from its last finished case when it is repeated.
     """
-    root, output, key = (Path(one).expanduser().absolute() for one in (cases, output, key))
+    root, output, key = (user_path(one).absolute() for one in (cases, output, key))
     shared, design = split_options(**options)
     wanted = conditions_of(conditions, shared)
     questions = USUAL_QUESTIONS
     if design.questions:
-        questions = read_questions(Path(design.questions).expanduser())
+        questions = read_questions(user_path(design.questions))
     _check_places(root, output, key)
     scans = Scans(wanted)
     with claimed(output, coding.NAMES, True), claimed(key.parent, [key.name], True):

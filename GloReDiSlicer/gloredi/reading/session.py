@@ -20,6 +20,7 @@ from gloredi.reading.answers import (
 )
 from gloredi.reading.handout import ANSWERS, QUESTIONS, Handout
 from gloredi.reading.questions import read_questions
+from gloredi.runtime.files import user_path
 
 MAX_COMMENT, MAX_MARKS = 2000, 100
 
@@ -28,7 +29,7 @@ class Session:
     """It begins at the first image that the reader has not finished. Every change is saved."""
 
     def __init__(self, folder: str | Path, name: str) -> None:
-        self.handout = Handout.open(Path(folder).expanduser().absolute())
+        self.handout = Handout.open(user_path(folder).absolute())
         folder, study, who = self.handout.folder, self.handout.study, identity(name)
         self.questions = read_questions(folder / QUESTIONS)
         earlier, _ = read_answers(own_files(folder / ANSWERS, name), study)

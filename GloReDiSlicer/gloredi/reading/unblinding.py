@@ -26,6 +26,7 @@ from gloredi.reading.handout import check_unseen
 from gloredi.reading.key import Key, position_lps, read_key
 from gloredi.reading.questions import Question
 from gloredi.report import NOTICE, Table
+from gloredi.runtime.files import user_path
 
 
 def unblind_reading(
@@ -39,7 +40,7 @@ def unblind_reading(
 
     `study` is the readers' folder, or any folder into which their answers were collected.
     """
-    study, output, key = (Path(one).expanduser().absolute() for one in (study, output, key))
+    study, output, key = (user_path(one).absolute() for one in (study, output, key))
     content, title = read_key(key), TITLE.check(title)
     check_unseen(output, "The results")
     readers, foreign = _readers(study, content, key)

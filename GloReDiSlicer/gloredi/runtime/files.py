@@ -23,6 +23,11 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """With ~ expanded. Unlike `Path.expanduser`, this leaves a name such as ~scan.nrrd alone."""
+    return Path(os.path.expanduser(given))
+
+
 def real_path(path: str | Path) -> Path:
     """Unlike `Path.resolve`, this does not raise on a loop of links."""
     return Path(os.path.realpath(path))

@@ -9,6 +9,7 @@ from gloredi.hounsfield import check_values
 from gloredi.options import Choice
 from gloredi.progress import Progress, silent
 from gloredi.report import Table
+from gloredi.runtime.files import user_path
 from gloredi.studies.catalogue import STUDIES
 from gloredi.volume import Volume
 
@@ -32,7 +33,7 @@ def run_study(
     settings, parameters = study.split(**options)
     source = {}
     if study.subject == "folder" and not isinstance(subject, Volume):
-        subject = Path(subject).expanduser()
+        subject = user_path(subject)
     elif study.subject == "volume" and isinstance(subject, Volume):
         check_values(subject, settings.check_values)
         source = subject.stack().describe()

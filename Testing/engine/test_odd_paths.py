@@ -1,4 +1,4 @@
-"""A link that leads to itself, in each place where a command takes a path."""
+"""Paths on which Python's own functions raise."""
 
 import os
 
@@ -23,7 +23,7 @@ BLIND = "--conditions reference fbp:18"
         "unblind cases --key loop.json -o loop",
     ],
 )
-def test_it_is_refused_by_name(refused, tmp_path, monkeypatch, command):
+def test_a_link_to_itself_is_refused_by_name(refused, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     save(small_ct(1, 32), tmp_path / "cases" / "a.nrrd")
     for name in ("loop", "loop.npz", "loop.json"):
@@ -31,3 +31,12 @@ def test_it_is_refused_by_name(refused, tmp_path, monkeypatch, command):
     before = set(tmp_path.iterdir())
     assert "loop" in refused(*command.split()).replace(str(tmp_path), "")
     assert set(tmp_path.iterdir()) == before
+
+
+def test_names_may_begin_with_a_tilde(cli, refused, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(small_ct(1, 32), tmp_path / "~scan.nrrd")
+    assert cli("run", "~scan.nrrd", "-o", "~out", "--model", "fbp", "--sinogram")[0] == 0
+    assert cli("reconstruct", "~out", "-o", "~again", "--model", "fbp")[0] == 0
+    assert cli("score", "~out", "~again/fbp.nrrd")[0] == 0
+    assert "no model" in refused("run", "~scan.nrrd", "-o", "b", "--model", "~mine.safetensors")
