@@ -36,6 +36,28 @@ class MethodRecord(ModelRecord):
     title: str
 
 
+class Scanned(TypedDict, total=False):
+    """A volume's part of a report. Sinograms and folders of scans add keys of their own."""
+
+    shape: tuple[int, ...]
+    spacing_mm: tuple[float, float]
+    sha256: str
+    notes: list[str]
+
+
+class Dose(TypedDict):
+    own_photons: float | None
+    estimated: bool
+    share: float | None
+
+
+class BatchStamp(TypedDict):
+    """What a batch made a result from, and in which format it was asked for."""
+
+    input: str
+    format: str | None
+
+
 class Provenance(TypedDict):
     """What really ran, and on what. It holds no path, name or UID."""
 
@@ -43,13 +65,14 @@ class Provenance(TypedDict):
     notice: str
     versions: dict[str, str]
     settings: dict[str, Any]
+    """Their types are those that `Settings` declares."""
     device: str
     precision: str | None
     simulator: str | None
     model: ModelRecord
     methods: dict[str, MethodRecord]
     """By the keys of their images."""
-    input: dict[str, Any]
+    input: Scanned
 
 
 class Report(Provenance, total=False):
@@ -59,7 +82,7 @@ class Report(Provenance, total=False):
     metrics: dict[str, Figures]
     per_slice: dict[str, Any]
     empty_slices: list[int]
-    dose: dict[str, Any]
+    dose: Dose
     notes: list[str]
     window_hu: tuple[int, int]
     """For the picture, if the soft-tissue window does not suit it."""
@@ -68,7 +91,7 @@ class Report(Provenance, total=False):
     checksums: dict[str, str]
     """By the names of the files."""
     slice_count: int
-    batch: dict[str, Any]
+    batch: BatchStamp
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from typing import Any
 import slicer
 
 from gloredi.ct.dose import dose_of, estimate_photons
+from gloredi.report import Dose
 from gloredi.settings import Settings
 from GloReDiSlicerLib.scene.volumeNodes import contentStamp, ctOf, withoutPadding
 
 
-def doseOf(node: Any, settings: Settings) -> dict[str, Any]:
+def doseOf(node: Any, settings: Settings) -> Dose:
     """As a report has it."""
     volume = ctOf(node, settings.check_values)
     isGiven = settings.own_photons is not None

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gloredi.ct.units import WATER_PER_MM
 from gloredi.hounsfield import AIR_HU
+from gloredi.report import Dose
 from gloredi.settings import FULL_SCAN_VIEWS, Settings
 from gloredi.volume import Volume
 
@@ -39,7 +40,7 @@ def estimate_photons(volume: Volume) -> float | None:
     return float(f"{np.median(found):.2g}") if found else None
 
 
-def dose_of(volume: Volume, settings: Settings, estimate: Any = ...) -> dict[str, Any]:
+def dose_of(volume: Volume, settings: Settings, estimate: Any = ...) -> Dose:
     """A report's `dose`. `estimate` is that of `estimate_photons`, if it is at hand.
 
     The `share` is None without noise, which would take an endless dose, and if the scan's own
@@ -66,7 +67,7 @@ def share_text(share: float) -> str:
     return f"{share_percent(share):g}%"
 
 
-def own_dose_text(dose: dict[str, Any]) -> str:
+def own_dose_text(dose: Dose) -> str:
     """What 100% stands for."""
     if dose["own_photons"] is None:
         return (
@@ -78,7 +79,7 @@ def own_dose_text(dose: dict[str, Any]) -> str:
     return f"This scan's own dose is like {FULL_SCAN_VIEWS} views of {photons} photons ({origin})."
 
 
-def dose_text(dose: dict[str, Any]) -> str:
+def dose_text(dose: Dose) -> str:
     """One simulated scan's dose in a sentence."""
     if dose["own_photons"] is None:
         return own_dose_text(dose)

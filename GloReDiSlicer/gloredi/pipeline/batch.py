@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import torch
 
@@ -28,7 +28,7 @@ from gloredi.pipeline import process
 from gloredi.pipeline.batch_tables import SUMMARY, Row, check_tables, write_tables
 from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress, part_of, silent
-from gloredi.report import FBP, REFERENCE, Report
+from gloredi.report import FBP, REFERENCE, BatchStamp, Report
 from gloredi.runtime.files import real_path
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
 from gloredi.runtime.together import on_each_rank, on_first_rank
@@ -152,10 +152,10 @@ class _Batch:
             kept += standing.values()
         return kept, is_stale
 
-    def _stamp(self, case: Case) -> dict[str, Any]:
+    def _stamp(self, case: Case) -> BatchStamp:
         return {"input": case.fingerprint(), "format": self._format}
 
-    def _difference(self, folder: Path, report: Report | None, stamp: dict[str, Any]) -> str | None:
+    def _difference(self, folder: Path, report: Report | None, stamp: BatchStamp) -> str | None:
         """How a finished result differs from what this batch would make."""
         if report is None:
             return "has a report that cannot be read"
@@ -217,7 +217,7 @@ class _Batch:
         self,
         case: Case,
         volume: Volume,
-        stamp: dict[str, Any],
+        stamp: BatchStamp,
         engine: Engine,
         folder: Path,
         progress: Progress,

@@ -2,10 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
@@ -32,6 +32,7 @@ from gloredi.report import (
     MethodRecord,
     Provenance,
     Report,
+    Scanned,
     extend_figures,
     mean_figures,
     method_names,
@@ -92,7 +93,7 @@ class Engine:
     def source(self, stack: Stack) -> SimulatedSource:
         return SimulatedSource(stack, self.settings, self.simulator)
 
-    def provenance(self, source: dict[str, Any]) -> Provenance:
+    def provenance(self, source: Mapping[str, object]) -> Provenance:
         """What really ran, on the input that `source` describes."""
         methods = {
             key: MethodRecord(
@@ -112,7 +113,7 @@ class Engine:
             simulator=self.simulator.name,
             model={"architecture": student.architecture, "checksum": student.checksum},
             methods=methods,
-            input=source,
+            input=cast(Scanned, dict(source)),
         )
 
     def process(self, stack: Stack, progress: Progress = silent) -> StackResult:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gloredi.ct.dose import dose_of, estimate_photons, own_dose_text, share_text
 from gloredi.io.sheets import Sheet, colour_of, curve
-from gloredi.report import REFERENCE
+from gloredi.report import REFERENCE, Dose
 from gloredi.settings import Settings
 from gloredi.volume import Volume
 
@@ -25,12 +25,12 @@ class OwnDose:
         self._volume = volume
         self._estimate = None if settings.own_photons else estimate_photons(volume)
         dose = self.of(settings)
-        self.record = {key: dose[key] for key in ("own_photons", "estimated")}
+        self.record = {"own_photons": dose["own_photons"], "estimated": dose["estimated"]}
         self.text = own_dose_text(dose)
         self.note = f"{self.text} " if dose["own_photons"] else ""
         """For a picture's footer, where a remedy is of no use."""
 
-    def of(self, settings: Settings) -> dict[str, Any]:
+    def of(self, settings: Settings) -> Dose:
         return dose_of(self._volume, settings, self._estimate)
 
     def share(self, settings: Settings) -> float | None:
