@@ -28,9 +28,6 @@ def find(parent, name):
 
 
 class Driver:
-    def __init__(self):
-        self.temporaryPath = slicer.app.temporaryPath
-
     @property
     def python(self):
         """One that has the engine's requirements."""
@@ -41,6 +38,10 @@ class Driver:
         paths = {"PYTHONPATH": str(Path(gloredi.__file__).parents[1])}
         environment = desktop.environmentFor(self.python) | paths
         subprocess.run([self.python, *map(str, arguments)], env=environment, check=True)
+
+    def jobFiles(self):
+        found = Path(slicer.app.temporaryPath).glob("GloReDi-*/**/*")
+        return [path for path in found if path.is_file()]
 
     def find(self, name):
         return find(slicer.util.mainWindow(), name)

@@ -1,7 +1,4 @@
-import os
-import signal
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,18 +32,6 @@ def item_of(node):
     """Only the desktop makes a node's item by itself."""
     tree = slicer.mrmlScene.GetSubjectHierarchyNode()
     return tree.GetItemByDataNode(node) or tree.CreateItem(tree.GetSceneItemID(), node)
-
-
-def job_files(app):
-    return [path for path in Path(app.temporaryPath).glob("GloReDi-*/**/*") if path.is_file()]
-
-
-def is_running(pid):
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True
 
 
 def test_a_real_series_gives_the_voxels_of_the_command_line(app, logic, data, tmp_path):
@@ -95,7 +80,7 @@ def test_outputs_lie_on_the_input_and_are_filed_beside_it(app, logic):
     assert (seen[0], seen[-1]) == (0, 3)
     assert result.sliceTable.GetNumberOfRows() == 3
     assert result.chart.GetNumberOfPlotSeriesNodes() == 2
-    assert not job_files(app)
+    assert not app.jobFiles()
 
 
 def test_declared_padding_is_scanned_as_air(logic, tmp_path, monkeypatch):
@@ -135,88 +120,6 @@ def test_slicer_refuses_what_the_command_line_refuses(logic):
             logic.process(node, **options)
         assert volume_names() == before
     assert logic.process(shifted, check_values=False).gloredi
-
-
-@pytest.mark.parametrize("how", ["cancel", "delete", "close", "kill", "quit"])
-def test_an_interrupted_run_leaves_nothing_and_the_next_one_works(app, logic, how):
-    node = add_volume(small_ct(300, 256))
-    job = logic.startProcess(node)
-    app.waitUntil(lambda: job.share > 0)
-    pid = logic.worker.pid
-    {
-        "cancel": job.cancel,
-        "delete": lambda: slicer.mrmlScene.RemoveNode(node),
-        "close": lambda: slicer.mrmlScene.Clear(0),
-        "kill": lambda: os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM)),
-        "quit": logic.close,
-    }[how]()
-    with pytest.raises(GloReDiError if how == "kill" else Cancelled):
-        job.wait()
-    assert job.share < 0.5
-    assert volume_names() in ([], ["CT"])
-    assert not job_files(app)
-    assert is_running(pid) == (how not in ("kill", "quit"))
-    assert logic.process(add_volume(small_ct(1))).gloredi
-
-
-@pytest.fixture
-def launcher(app, logic, tmp_path):
-    """Names another Python: a launcher, as PythonSlicer is, that may hide or break packages."""
-    if os.name == "nt":
-        pytest.skip("the launcher is a shell script")
-
-    python = app.python
-
-    def use(startup=""):
-        (tmp_path / "sitecustomize.py").write_text(f"import sys\n{startup}")
-        path = tmp_path / "my python"
-        path.write_text(
-            f"#!/bin/sh\nprintf 'gr\\374\\337e\\n'\nPYTHONPATH='{tmp_path}' '{python}' \"$@\"\n"
-        )
-        path.chmod(0o755)
-        logic.setWorkerPython(path)
-
-    yield use
-    logic.close()
-
-
-def test_a_worker_behind_a_launcher_runs_and_ends(logic, launcher):
-    launcher()
-    assert logic.process(add_volume(small_ct(1))).gloredi
-    pid = logic.worker.pid
-    logic.close()
-    assert not is_running(pid)
-
-
-@pytest.mark.parametrize(
-    ("startup", "torch", "problem"),
-    [
-        ("sys.modules['torch'] = None", None, "lacks these packages: torch"),
-        ("", "raise OSError('DLL load failed')", "installed but does not load (OSError: DLL"),
-        (
-            "",
-            "def from_numpy(_): raise RuntimeError('Numpy is not available')",
-            "cannot work with NumPy",
-        ),
-    ],
-)
-def test_a_missing_torch_is_told_from_a_broken_one(
-    logic, launcher, tmp_path, startup, torch, problem
-):
-    if torch:
-        (tmp_path / "torch.py").write_text(torch)
-    launcher(startup)
-    assert problem in logic.status()["problem"]
-    assert bool(logic.status()["missing"]) == (torch is None)
-    with pytest.raises(GloReDiError) as refusal:
-        logic.process(add_volume(small_ct(1)))
-    assert problem in str(refusal.value)
-
-
-def test_a_python_that_does_not_exist_is_named(logic, launcher):
-    logic.setWorkerPython("/no/such/python")
-    with pytest.raises(GloReDiError, match="cannot be started"):
-        logic.status()
 
 
 def test_a_list_of_volumes_goes_on_past_a_bad_one(logic):

@@ -28,7 +28,6 @@ from GloReDiSlicerLib.scene.parameters import IMAGE_OPTIONS
 from GloReDiSlicerLib.scene.titles import scanTitle
 from GloReDiSlicerLib.scene.volumeNodes import contentStamp, volumeOf, withoutPadding
 
-METHODS = (FBP, STUDENT)
 REPORT = "GloReDi.Report"
 OURS = "GloReDi.Settings"
 """Every volume that a run adds records its settings in this attribute."""
