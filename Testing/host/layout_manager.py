@@ -31,6 +31,18 @@ class _SliceWidget(qt.QWidget):
     def sliceVerticalController(self):
         return self._controller
 
+    def pass_on_opacity(self):
+        """The bar's slider follows the foreground's opacity, and gives it to the linked views."""
+        composite, known = self._logic.GetSliceCompositeNode(), [0.0]
+
+        def follow(*_):
+            if composite.GetForegroundOpacity() != known[0]:
+                known[0] = composite.GetForegroundOpacity()
+                self._logic.StartSliceCompositeNodeInteraction(composite.ForegroundOpacityFlag)
+                self._logic.EndSliceCompositeNodeInteraction()
+
+        composite.AddObserver("ModifiedEvent", follow)
+
     def report_late(self):
         """The slider of a new view sets the offset that it began with, from the event queue."""
         offset = self._logic.GetSliceOffset()
@@ -79,6 +91,7 @@ class LayoutManager:
                 logic.SetSliceNode(node)
                 self._logics.AddItem(logic)
                 self._widgets[name].report_late()
+                self._widgets[name].pass_on_opacity()
             self._widgets[name].setVisible(node in shown)
             if node.GetDimensions()[0] != VIEW_PIXELS:
                 self._widgets[name].sliceLogic().ResizeSliceNode(VIEW_PIXELS, VIEW_PIXELS)

@@ -188,15 +188,21 @@ def test_the_plot_is_there_only_with_something_to_plot(user, applied):
     assert layout() == LAYOUT_ID
 
 
-def test_fade_says_so(user, applied):
+def test_fade_says_so(app, user, applied):
     student = user.pictures()[2]
     user.choose("fade", 100)
     assert user.titles()[2] == "gloredi-dc, 72 views, under 100% of FBP"
     assert "dB" not in user.read("viewDetails3")
-    faded = user.pictures()[2]
-    user.logic.views.choose(["reference", "gloredi", "fbp"])  # FBP itself, in that same view
-    user.settle()
-    assert np.abs(user.pictures()[2] - faded).max() <= 1
+    for choices, view in (
+        (["reference", "fbp", "gloredi"], 2),
+        (["reference", "gloredi", "fbp"], 1),
+    ):
+        user.logic.views.choose(choices)
+        user.settle()
+        logic = app.sliceLogic(SLICE_VIEWS[view])
+        assert logic.GetNthLayerVolumeNode(1) is applied.fbp
+        assert logic.GetSliceCompositeNode().GetForegroundOpacity() == 1
+    assert user.pictures()[1].std() == pytest.approx(user.pictures()[2].std(), rel=0.01)
     user.logic.views.choose(["reference", "fbp", "gloredi"])
     user.choose("fade", 0)
     assert np.array_equal(user.pictures()[2], student)

@@ -22,10 +22,12 @@ class Layers(NamedTuple):
     background: Any = None
     foreground: Any = None
     opacity: float = 0.0
+    """The same in all views, with a foreground or not: Slicer passes it on among linked views."""
     further: tuple[tuple[Any, float], ...] = ()
     """Volumes and their opacities. Slicer's window tool leaves these layers alone."""
 
     def applyTo(self, composite: Any) -> None:
+        self._dropFurtherLayers(composite)
         modifying = composite.StartModify()
         composite.SetBackgroundVolumeID(_id(self.background))
         composite.SetForegroundVolumeID(_id(self.foreground))
@@ -34,17 +36,19 @@ class Layers(NamedTuple):
         for layer, (node, opacity) in enumerate(self.further, _FURTHER_LAYER):
             composite.SetNthLayerOpacity(layer, opacity)
             composite.SetNthLayerVolumeID(layer, _id(node))
-        for extra in reversed(range(len(self.further), composite.GetNumberOfAdditionalLayers())):
-            composite.SetNthLayerVolumeID(_FURTHER_LAYER + extra, None)
         composite.SetLinkedControl(True)
         composite.SetHotLinkedControl(True)
         composite.SetDoPropagateVolumeSelection(False)
-        # Slicer keeps the volume of a further layer that is gone, and then fails to blend.
-        logic = desktop.sliceLogic(composite)
-        for layer in range(_FURTHER_LAYER + len(self.further), _FURTHER_LAYER + _MOST_FURTHER):
+        composite.EndModify(modifying)
+
+    def _dropFurtherLayers(self, composite: Any) -> None:
+        logic, first = desktop.sliceLogic(composite), _FURTHER_LAYER + len(self.further)
+        for layer in reversed(range(first, _FURTHER_LAYER + _MOST_FURTHER)):
+            if composite.GetNthLayerVolumeID(layer):
+                composite.SetNthLayerVolumeID(layer, None)
+            # Slicer keeps the volume of a layer that is gone, and then fails to blend.
             if logic is not None and logic.GetNthLayerVolumeNode(layer) is not None:
                 logic.SetNthLayerVolumeNode(layer, None)
-        composite.EndModify(modifying)
 
 
 def _id(node: Any) -> str | None:
@@ -70,7 +74,7 @@ class LayerMaker:
         if node is not None and volumeOf(node).slice_count != volumeOf(self._source).slice_count:
             further.append((self._source, 0.0))  # a view scrolls only within the volumes it holds
         over = content.faded and self._node(content.faded)
-        return Layers(node or self._blank(), over, fade if over else 0.0, tuple(further))
+        return Layers(node or self._blank(), over, fade, tuple(further))
 
     def _node(self, content: Content) -> Any:
         node = content.node
