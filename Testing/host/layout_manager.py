@@ -33,15 +33,14 @@ class _SliceWidget(qt.QWidget):
 
     def pass_on_opacity(self):
         """The bar's slider follows the foreground's opacity, and gives it to the linked views."""
-        composite, known = self._logic.GetSliceCompositeNode(), [0.0]
+        self._composite, self._opacity = self._logic.GetSliceCompositeNode(), 0.0
+        self._composite.AddObserver("ModifiedEvent", self._follow_opacity)
 
-        def follow(*_):
-            if composite.GetForegroundOpacity() != known[0]:
-                known[0] = composite.GetForegroundOpacity()
-                self._logic.StartSliceCompositeNodeInteraction(composite.ForegroundOpacityFlag)
-                self._logic.EndSliceCompositeNodeInteraction()
-
-        composite.AddObserver("ModifiedEvent", follow)
+    def _follow_opacity(self, composite, _event):
+        if composite.GetForegroundOpacity() != self._opacity:
+            self._opacity = composite.GetForegroundOpacity()
+            self._logic.StartSliceCompositeNodeInteraction(composite.ForegroundOpacityFlag)
+            self._logic.EndSliceCompositeNodeInteraction()
 
     def report_late(self):
         """The slider of a new view sets the offset that it began with, from the event queue."""

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from gloredi.methods.catalogue import ARCHITECTURES
 from gloredi.settings import Settings
-from gloredi.training.recipe import DEFAULT_MINUTES, Recipe
+from gloredi.training.recipe import DEFAULT_MINUTES
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.logic import Study
 from GloReDiSlicerLib.panel import controls
@@ -127,7 +127,6 @@ class TrainingSection:
         self._minutes.setSuffix(_(" min"))
         tip = _("Learn from a teacher that sees twice the views. Steps take twice as long.")
         self._distil = controls.checkBox("trainDistil", _("Distil from a teacher"), tip)
-        self._distil.setChecked(Recipe.variant != "N")
         self._resume = controls.checkBox(
             "trainResume", _("Resume"), _("Go on with a run that was stopped.")
         )
