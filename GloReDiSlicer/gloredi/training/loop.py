@@ -85,7 +85,7 @@ class _Run:
             self.history.slices = self.history.slices or self.history.steps * recipe.batch
         else:
             self._model = starting_model(recipe)
-            recipe = self._recipe = replace(recipe, variant=recipe.variant or "N")
+            recipe = self._recipe = replace(recipe, variant=recipe.implied_variant)
         self._model.network.place(device)
         self._distiller = Distiller(self._model.network, recipe)
         if resume:

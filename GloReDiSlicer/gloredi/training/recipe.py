@@ -20,6 +20,7 @@ from gloredi.settings import DEVICE, GEOMETRIES, PHOTONS, SEED, SIZE, VIEWS, Set
 
 DEFAULT_MINUTES = 60
 RESUME = Option("resume", False, Flag(), "go on from the checkpoint", "Resume")
+_OF_TEACHER = "teacher_factor", "momentum", "distillation", "alpha", "beta", "band", "bank"
 _SHARE, _WEIGHT = Number(0, 1), Number(0, 1e4)
 
 
@@ -68,7 +69,8 @@ class Recipe(Options):
     variant: str | None = option(
         None,
         Choice(("E", "S", "P", "N")),
-        "E is the paper's, and N trains with no teacher (default: N, or that of the checkpoint)",
+        "E is the paper's, and N trains with no teacher (default: that of the checkpoint, E if an "
+        "option of the distillation is set, else N)",
         title="Distil from a teacher",
     )
     teacher_factor: int = option(2, Whole(1, 16), "the teacher's views over the student's")
@@ -85,6 +87,12 @@ class Recipe(Options):
     validation_share: float = option(0.1, Number(0, 0.9), "of the patients")
     seed: int = option(0, SEED, "of the first weights and of the samples")
     device: str = same_as(DEVICE)
+
+    @property
+    def implied_variant(self) -> str:
+        """Without a teacher, options of the distillation would silently do nothing."""
+        is_tuned = any(getattr(self, name) != getattr(Recipe, name) for name in _OF_TEACHER)
+        return self.variant or ("E" if is_tuned else "N")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -102,3 +102,16 @@ def test_the_bank_keeps_the_latest_vectors(cache):
     (second,) = distiller.banks.values()
     assert len(second) == 3
     assert torch.equal(second[2], first[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "variant"),
+    [
+        ({}, "N"),
+        ({"distillation": "l1"}, "E"),
+        ({"alpha": 1}, "E"),
+        ({"bank": 4, "variant": "S"}, "S"),
+    ],
+)
+def test_an_option_of_the_distillation_brings_a_teacher(options, variant):
+    assert Recipe(**options).implied_variant == variant

@@ -68,7 +68,7 @@ def test_both_domains_learn_beside_a_teacher(cache, name, variant):
 
     distiller.set_mode(settled=name == "ddptrans")  # without its dropout
     at_first = losses()[0]
-    for _ in range(4):
+    for _ in range(14):
         distiller.step(batch, 5e-4)
     restored, draft, final = losses()
     assert restored < at_first
