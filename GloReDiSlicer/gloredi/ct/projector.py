@@ -36,7 +36,7 @@ class Projector:
         self._allowance = allowance or Allowance()
         self._operators: dict[Kernel, Operator] = {}
         self._relatives: dict[Geometry, Projector] = {}
-        self._mirrors: dict[Projector, _Mirror | None] = {}
+        self._mirrors: dict[Geometry, _Mirror | None] = {}
 
     def project(self, images: Tensor, kernel: Kernel = Kernel.LINEAR) -> Tensor:
         """(slices, size, size) to line integrals in pixels, (slices, views, detectors)."""
@@ -100,9 +100,9 @@ class Projector:
                 self._operators[kernel] = Operator(wedge, kernel, self._allowance)
         return self._operators[kernel].apply(data, transposed)
 
-    def _mirror_onto(self, other: "Projector") -> _Mirror | None:
+    def _mirror_onto(self, other: Geometry) -> _Mirror | None:
         if other not in self._mirrors:
-            move, mirror = self.geometry.move(0, True, onto=other.geometry), None
+            move, mirror = self.geometry.move(0, True, onto=other), None
             if move is not None and not self.geometry.offset:
                 rays = ray_map(move, self.geometry.detectors, self.device)
                 mirror = _Mirror(rays.argsort().int(), rays)
@@ -126,7 +126,7 @@ class _TurningProjector(Projector):
         # A slice whose views mirror another's uses that one's matrix, as further columns.
         self._sharing: dict[Projector, list[tuple[int, _Mirror | None]]] = {}
         for projector in sorted(self._groups, key=lambda one: one.geometry.angles_rad[0]):
-            found = ((other, projector._mirror_onto(other)) for other in self._sharing)
+            found = ((other, projector._mirror_onto(other.geometry)) for other in self._sharing)
             other, mirror = next((pair for pair in found if pair[1]), (projector, None))
             self._sharing.setdefault(other, []).extend((i, mirror) for i in self._groups[projector])
 

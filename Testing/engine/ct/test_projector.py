@@ -1,4 +1,6 @@
+import gc
 import math
+import weakref
 from dataclasses import replace
 
 import astra
@@ -264,3 +266,16 @@ def test_slices_whose_views_mirror_each_other_share_a_matrix_and_not_their_rays(
             difference(back[index], own.back_project(rays[index, None], kernel)[0].numpy()) < 1e-4
         )
     assert not projector.related(geometry.turned(turns[0]))._operators
+
+
+def test_a_staggered_scans_matrices_are_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        projector = Projector(Geometry.covering(16, 4))
+        projector.turned([0, np.pi / 12, np.pi / 6]).resized(8).project(torch.rand(3, 8, 8))
+        coarser = weakref.ref(projector.resized(8))
+        projector.turned([0, np.pi / 12]).project(torch.rand(2, 16, 16))
+        del projector
+        assert coarser() is None
+    finally:
+        gc.enable()
