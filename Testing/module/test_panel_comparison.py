@@ -189,6 +189,8 @@ def test_the_plot_is_there_only_with_something_to_plot(user, applied):
 
 
 def test_fade_says_so(app, user, applied):
+    for count in (4, 3):  # a view that has left the screen is still linked
+        user.choose("viewCount", count)
     student = user.pictures()[2]
     user.choose("fade", 100)
     assert user.titles()[2] == "gloredi-dc, 72 views, under 100% of FBP"

@@ -246,10 +246,10 @@ class Views:
         if self.preview is not None:
             self.preview.rest()
 
-    def _clearViews(self, first: int) -> None:
+    def _clearViews(self, first: int, opacity: float = 0) -> None:
         for tag in layout.SLICE_VIEWS[first:]:
             if composite := slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLSliceCompositeNode"):
-                Layers().applyTo(composite)
+                Layers(opacity=opacity).applyTo(composite)
 
     def _show(self, source: Any) -> None:
         parameters, count = self._parameters, len(self._parameters["viewChoices"])
@@ -278,7 +278,7 @@ class Views:
             maker.layers(content, fade, scale).applyTo(composite)
         for number, view in enumerate(layout.viewNodes("vtkMRMLSliceNode"), 1):
             view.SetLayoutLabel(str(number))
-        self._clearViews(count)
+        self._clearViews(count, fade)
         self._scratch.keep(lambda role: role[0] != "error" or bool(self._flickered))
         self._window.follow(maker.windowed)
 
