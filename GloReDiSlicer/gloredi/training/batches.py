@@ -119,7 +119,7 @@ class Batches:
         recipe = self._recipe
         # Sizes and slabs are the same on every rank, so that all have as much to do in a step.
         common = np.random.default_rng([recipe.seed, 3, number, generation])
-        stagger = recipe.stagger and common.random() < _SLAB_SHARE
+        stagger = recipe.stagger and (common.random() < _SLAB_SHARE or recipe.links_only)
         whole = self._sizes[(number + generation) % len(self._sizes)]
         size = min(whole, recipe.patch or whole)
         rng = np.random.default_rng([recipe.seed, 2, number, generation, self._rank])

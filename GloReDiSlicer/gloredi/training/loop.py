@@ -21,7 +21,7 @@ from gloredi.training.history import History
 from gloredi.training.recipe import Recipe
 from gloredi.training.recovery import recovering
 from gloredi.training.slice_cache import SliceCache
-from gloredi.training.starting import starting_model
+from gloredi.training.starting import freeze_all_but_links, starting_model
 from gloredi.training.validation import Validation
 
 CHECKPOINT_SECONDS = 120
@@ -87,6 +87,8 @@ class _Run:
             self._model = starting_model(recipe)
             recipe = self._recipe = replace(recipe, variant=recipe.implied_variant)
         self._model.network.place(device)
+        if recipe.links_only:
+            freeze_all_but_links(self._model)
         self._distiller = Distiller(self._model.network, recipe)
         if resume:
             self._distiller.restore(tensors, device)

@@ -60,6 +60,11 @@ class Recipe(Options):
         "also train on adjacent slices with staggered views",
         title="Stagger the views",
     )
+    links_only: bool = option(
+        False,
+        Flag(),
+        "train only the layers that read the neighbours, so that other results stay as they are",
+    )
     batch: int = option(2, Whole(1, 1024), "slices per step and process")
     rate: float | None = option(None, Number(1e-7, 1), "the peak learning rate")
     decay: float = option(0.6, _SHARE, "the last share of the run, in which the rate falls to zero")
@@ -100,6 +105,11 @@ class Recipe(Options):
             raise GloReDiError("Give the budget in steps or in minutes, not in both.")
         if self.steps is None and self.minutes is None:
             object.__setattr__(self, "minutes", float(DEFAULT_MINUTES))
+        if self.links_only and not (self.stagger and self.init and self.implied_variant == "N"):
+            raise GloReDiError(
+                f"{self.mention('links_only')} needs {self.mention('stagger')} and "
+                f"{self.mention('init')}, and no teacher."
+            )
         if self.band[0] >= self.band[1]:
             raise GloReDiError("band must be a lower and a higher limit, such as 0.2 0.5.")
         if self.blocks and (len(self.blocks) != 2 or self.model != "gloredi" or self.init):

@@ -7,6 +7,7 @@ import torch
 from gloredi.errors import GloReDiError
 from gloredi.methods.catalogue import ARCHITECTURES, Trainable
 from gloredi.methods.model import Model, load_model
+from gloredi.methods.networks.links import Link, SpacingControls
 from gloredi.settings import GEOMETRIES, Settings
 from gloredi.training.recipe import Recipe
 
@@ -45,3 +46,15 @@ def _with_links(model: Model, seed: int) -> Model:
         network = type(model.network)(**model.network.options | {"linked": True})
     network.load_state_dict(model.network.state_dict(), strict=False)
     return replace(model, network=network)
+
+
+def freeze_all_but_links(model: Model) -> None:
+    links = [one for one in model.network.modules() if isinstance(one, Link | SpacingControls)]
+    if not links:
+        raise GloReDiError(
+            f"A {model.architecture} model does not read its neighbours. Leave out "
+            f"{Recipe.mention('links_only')}."
+        )
+    model.network.requires_grad_(False)
+    for link in links:
+        link.requires_grad_(True)

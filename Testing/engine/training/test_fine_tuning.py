@@ -92,3 +92,11 @@ def test_a_dense_scan_is_trained_on_a_patch(series, monkeypatch):
         model = replace(starting_model(recipe), geometries=("parallel",))
         scan = batches.Batches(series, np.arange(6), model, recipe, CPU)[0].scan
         assert (scan.geometry.size, scan.geometry.views) == (size, views * size // 64)
+
+
+def test_training_the_links_alone_leaves_every_other_weight_as_it_was(series, tmp_path):
+    recipe = Recipe(init=UNLINKED, steps=2, stagger=True, links_only=True, validation_share=0)
+    loop.train(series, output := tmp_path / "m.safetensors", recipe)
+    before, after = (load_model(str(one)).network.state_dict() for one in (UNLINKED, output))
+    assert all(torch.equal(after[name], weights) for name, weights in before.items())
+    assert all(after[name].any() for name in after if name not in before)
