@@ -49,7 +49,7 @@ def corners() -> None:
 def sizes() -> None:
     counts = (18, 72, 144)
     print_row("Size", *(f"{views} views" for views in counts))
-    for size in (512, 608, 640, 1024, 2048):
+    for size in (512, 528, 544, 608, 1024, 2048):
         print_row(size, *(psnr(BODY, size=size, views=views) for views in counts))
 
 

@@ -61,3 +61,18 @@ def test_the_livers_mean_is_within_3_hu():
     )
     assert reference.std() < 25
     assert abs(np.mean(student - reference)) < 3
+
+
+def test_no_size_costs_half_a_decibel_though_the_couch_touches_the_edge():
+    native = psnr(run(views=36), "gloredi")
+    for size in (528, 544, 1024):
+        assert psnr(run(views=36, size=size), "gloredi") > native - 0.5
+
+
+def test_staggered_views_show_more_of_a_thin_chest_at_the_same_dose(data):
+    slab = read_volume(data / "ct" / "validation-slabs" / "thin" / "LIDC-IDRI-0004-chest.nrrd")
+    plain, staggered = (
+        psnr(process(slab.part((4, 9)), Settings(views=18, stagger=on)), "gloredi")
+        for on in (False, True)
+    )
+    assert staggered > plain + 1.3

@@ -19,7 +19,7 @@ from gloredi.methods.networks.level import Design, Level, State
 from gloredi.runtime.waves import Linked, alone
 
 MIDDLE_SIZE, FINE_SIZE = 256, 512
-LARGEST_FINE_SIZE = 608
+LARGEST_FINE_SIZE = 528
 """A larger slice is reconstructed at FINE_SIZE, and then gets what detail its data hold."""
 
 
