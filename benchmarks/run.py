@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from gloredi import Settings, process
+from gloredi.io.itk import write_nrrd
 from gloredi.runtime.allocator import keep_freed_memory
 from measuring import (
     DEVICE,
@@ -41,7 +42,7 @@ def run(slices: int, size: int = 512, options: str = "", root: Path = ROOT) -> t
 
 
 def versus(what: str, shown: str, ours: float, theirs: float, target: str = "") -> Row:
-    return Row(what, shown, f"{theirs / ours:.2f}x faster than 0.3.0", target)
+    return Row(what, shown, f"{theirs / ours:.2f}x the speed of 0.3.0", target)
 
 
 def jobs() -> Iterator[Row]:
@@ -73,8 +74,13 @@ def dense() -> Iterator[Row]:
 
 
 def slicer() -> Iterator[Row]:
+    # The release's script scrolls by a millimetre, which must reach another slice.
+    scan = scan_of(100)
+    scan.affine[2, 2] = 1
+    write_nrrd(scan, source := fresh("ct.nrrd"))
+
     def timed(root: Path) -> list[float]:
-        said = child(root / "benchmarks" / "in_slicer.py", scan_file(100), PYTHONPATH="")[2]
+        said = child(root / "benchmarks" / "in_slicer.py", source, PYTHONPATH="")[2]
         return [float(word) for word in said.splitlines()[-1].split()]
 
     ahead, new, change, panel, console = timed(ROOT)

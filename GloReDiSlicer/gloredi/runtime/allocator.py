@@ -9,8 +9,9 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
 def prepare_process() -> None:
     """To be called before torch is imported."""
-    # A thread that spins while it waits takes the core from the very one that it waits for.
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # A thread that spins for long takes a busy core from the very one that it waits for. One that
+    # sleeps at once doubles the time of a single slice.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     keep_freed_memory()
 
 
