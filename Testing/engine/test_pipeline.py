@@ -163,8 +163,8 @@ def test_size_resamples_by_area():
 
 def test_a_missing_tomopy_is_named_or_replaced(monkeypatch):
     monkeypatch.setattr(simulator, "tomopy_problem", simulator.tomopy_problem.__wrapped__)
-    for name in ("tomopy", "tomopy.sim", "tomopy.sim.project"):
-        monkeypatch.delitem(sys.modules, name, raising=False)
+    for name in [name for name in sys.modules if name.split(".")[0] == "tomopy"]:
+        monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "tomopy", None)
     assert run(small_ct(1)).report["simulator"] == "builtin"
     with pytest.raises(GloReDiError, match="TomoPy is not installed"):
