@@ -23,7 +23,7 @@ SLOTS, SLOT_STEPS = 10, 160
 """A projector costs several steps to build, so SLOTS of them take turns for this many steps."""
 SLAB_SLICES = 4
 """Two with both neighbours, and two that stand for a volume's ends."""
-_SLAB_SHARE, _UNEVEN_SHARE = 0.5, 0.08
+_SLAB_SHARE, _UNEVEN_SHARE = 0.35, 0.08
 _MOST_VIEW_PIXELS = 200 * 512**2
 """A scan with more is trained on a patch, which bounds the memory and the time of a step."""
 _KEPT_BYTES = 2 * 2**30
