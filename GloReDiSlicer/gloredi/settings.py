@@ -34,6 +34,8 @@ STAGGER_PERIOD = 3
 """Staggered views repeat after this many slices, so a slice and its two neighbours all differ."""
 STAGGER_REACH = 12
 """With staggered views, the slices on each side that a method may draw on."""
+STAGGER_WIDEST_MM = 10.5
+"""A slice with no neighbour this near is not turned: upright views suit a lying body best."""
 
 PAPER_SOURCE_WIDTHS = 1075 / 256
 NEAREST_SOURCE_WIDTHS = 0.78

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gloredi.errors import GloReDiError
-from gloredi.settings import MAX_SIZE, MAX_SLICES, MAX_VOXELS
+from gloredi.settings import MAX_SIZE, MAX_SLICES, MAX_VOXELS, STAGGER_WIDEST_MM
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Slicer and NIfTI count towards the right and the front; DICOM and GloReDi the other way."""
@@ -32,6 +32,8 @@ class Stack:
     """Each slice's position along their normal. Slices far apart do not read each other."""
     margins: tuple[int, int] = (0, 0)
     """How many slices at each end are only there as neighbours."""
+    lone: Sequence[int] = ()
+    """The numbers of those that have no near neighbour in their whole volume."""
 
     @property
     def wanted(self) -> range:
@@ -41,7 +43,8 @@ class Stack:
     def core(self) -> "Stack":
         """Without the margins."""
         part = slice(self.wanted.start, self.wanted.stop)
-        return Stack(self.hu[part], self.spacing_mm, self.numbers[part], self.heights_mm[part])
+        own = self.numbers[part], self.heights_mm[part]
+        return Stack(self.hu[part], self.spacing_mm, *own, lone=self.lone)
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
@@ -213,7 +216,14 @@ class Volume:
         _, rows, columns = self.spacing_mm[list(self._axes)].tolist()
         before, after = (span.start - start, stop - span.stop)[::sign]
         heights = self._heights_mm()[start:stop][::sign].tolist()
-        return Stack(hu, (rows, columns), range(first, first + len(hu)), heights, (before, after))
+        numbers, is_lone = range(first, first + len(hu)), self._is_lone[::sign]
+        lone = [number for number in numbers if is_lone[number]]
+        return Stack(hu, (rows, columns), numbers, heights, (before, after), lone)
+
+    @cached_property
+    def _is_lone(self) -> np.ndarray:
+        gaps = np.abs(np.diff(self._heights_mm(), prepend=-np.inf, append=np.inf))
+        return np.minimum(gaps[:-1], gaps[1:]) > STAGGER_WIDEST_MM
 
     def _heights_mm(self) -> np.ndarray:
         """Of the axial slices along their normal, from the first one that is stored."""

@@ -67,10 +67,22 @@ def test_a_slice_reads_its_neighbours_only_if_they_are_staggered_and_near(model)
 
 
 @pytest.mark.parametrize("model", LINKED)
-def test_a_lone_slice_is_reconstructed_as_without_staggering(model, claim_bfloat16):
+@pytest.mark.parametrize("volume", [drifting(1), drifting(3, 15)])
+def test_a_lone_slice_is_reconstructed_as_without_staggering(model, volume, claim_bfloat16):
     claim_bfloat16(False)
-    staggered, plain = (student(drifting(1), model=model, stagger=on) for on in (True, False))
+    staggered, plain = (student(volume, model=model, stagger=on) for on in (True, False))
     assert np.abs(staggered - plain).max() <= 1
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_only_the_lone_slices_of_a_series_keep_their_views(way):
+    origins = np.outer([0, 2, 30, 60, 62, 64, 66], [0, 0, way])
+    volume = replace(drifting(7, way), origins=origins)
+    staggered, plain = (student(volume, model="fbp", stagger=on) for on in (True, False))
+    kept = np.abs(staggered - plain).max((1, 2)) <= 1
+    assert kept.tolist() == [True, False, True, True, False, False, True]
+    alone = student(volume, model="fbp", slices=(2, 2))
+    assert np.abs(alone - plain[2]).max() <= 1
 
 
 def test_no_slice_reads_across_a_gap_in_the_series():

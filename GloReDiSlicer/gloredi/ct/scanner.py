@@ -16,7 +16,10 @@ from gloredi.settings import STAGGER_PERIOD, Acquisition
 
 
 class Scanner:
-    """An acquisition on a square grid. Its views are evenly spread unless `geometry` is given."""
+    """An acquisition on a square grid. Its views are evenly spread unless `geometry` is given.
+
+    The slices whose numbers are in `lone` are not turned.
+    """
 
     def __init__(
         self,
@@ -25,14 +28,16 @@ class Scanner:
         pixel_mm: float,
         geometry: Geometry | None = None,
         projectors: ProjectorCache = SHARED,
+        lone: Sequence[int] = (),
     ) -> None:
+        self._lone = set(lone)
         self.acquisition, self.pixel_mm, self._projectors = acquisition, pixel_mm, projectors
         source = acquisition.source_pixels(size, pixel_mm)
         self.geometry = geometry or Geometry.covering(size, acquisition.views, source)
 
     def turn_rad(self, number: int) -> float:
         """How far the views of the slice with this number in its volume are turned."""
-        if not self.acquisition.stagger:
+        if not self.acquisition.stagger or number in self._lone:
             return 0
         # Opposite views of a fan nearly repeat each other, so an odd count has gaps half as wide.
         repeats = self.geometry.is_fan and self.geometry.views % 2

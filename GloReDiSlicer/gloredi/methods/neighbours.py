@@ -16,7 +16,8 @@ def closeness(gaps_mm: Tensor) -> Tensor:
 
 def neighbours(*stacks: Tensor) -> Linked[list[tuple[Tensor, Tensor]]]:
     """For each stack, the slices before and after its own. A volume's end repeats its own slice."""
-    own = Ends([stack[:1] for stack in stacks], [stack[-1:] for stack in stacks])
+    # Copies, since a view would keep its whole stack in memory until the neighbour has read it.
+    own = Ends([stack[:1].clone() for stack in stacks], [stack[-1:].clone() for stack in stacks])
     outside = yield own
     firsts, lasts = outside.first or own.first, outside.last or own.last
     padded = [torch.cat(parts) for parts in zip(firsts, stacks, lasts, strict=True)]

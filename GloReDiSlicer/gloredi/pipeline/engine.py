@@ -234,14 +234,16 @@ class Engine:
             yield from filter(None, results)
 
     def _reconstruct(self, source: Source, part: slice, gaps_mm: Tensor | None) -> Linked[Images]:
-        scan, reference = source.scan(part, self.device.torch)
-        scan = replace(scan, gaps_mm=gaps_mm)
-        images = {} if reference is None else {REFERENCE: reference}
+        scan = replace(source.scan(part, self.device.torch), gaps_mm=gaps_mm)
+        # All else comes after the methods that wait for neighbours, so as not to wait in memory.
+        linked = {}
         for key, loaded in self.methods.items():
             if isinstance(loaded.method, LinkedMethod):
-                density = yield from loaded.method.linked(scan)
-            else:
-                density = loaded.method(scan)
+                linked[key] = yield from loaded.method.linked(scan)
+        reference = source.reference(part, self.device.torch)
+        images = {} if reference is None else {REFERENCE: reference}
+        for key, loaded in self.methods.items():
+            density = linked.pop(key) if key in linked else loaded.method(scan)
             if not density.sum().isfinite():
                 raise GloReDiError(
                     f"{self.titles[key]} gave values that are not finite. Choose another model."

@@ -26,8 +26,11 @@ class Source(Protocol):
     wanted: range
     """The slices to deliver. The others are only their neighbours."""
 
-    def scan(self, part: slice, device: torch.device) -> tuple[Scan, Tensor | None]:
-        """The scan of some slices, and their reference in HU if there is one."""
+    def scan(self, part: slice, device: torch.device) -> Scan:
+        """Of some slices."""
+
+    def reference(self, part: slice, device: torch.device) -> Tensor | None:
+        """In HU, if there is one."""
 
     def describe(self) -> dict[str, Any]:
         """The report's `input`."""
@@ -37,21 +40,19 @@ class SimulatedSource:
     def __init__(self, stack: Stack, settings: Settings, simulator: Simulator) -> None:
         self._stack, self._simulator = stack, simulator
         self.frame = Frame.around(stack.hu.shape[1:], stack.spacing_mm, settings.size)
-        self.scanner = Scanner(settings, self.frame.size, self.frame.pixel_mm)
+        self.scanner = Scanner(settings, self.frame.size, self.frame.pixel_mm, lone=stack.lone)
         self.heights_mm, self.wanted = np.asarray(stack.heights_mm, float), stack.wanted
 
-    def scan(self, part: slice, device: torch.device) -> tuple[Scan, Tensor | None]:
-        integrals, reference = self._record(part, device)
-        return self.scanner.measured(integrals, self._stack.numbers[part]), reference
+    def scan(self, part: slice, device: torch.device) -> Scan:
+        return self.scanner.measured(self.line_integrals(part, device), self._stack.numbers[part])
 
     def line_integrals(self, part: slice, device: torch.device) -> Tensor:
-        return self._record(part, device)[0]
+        density = self.frame.enter(to_density(self.reference(part, device)))
+        return self.scanner.line_integrals(density, self._stack.numbers[part], self._simulator)
 
-    def _record(self, part: slice, device: torch.device) -> tuple[Tensor, Tensor]:
+    def reference(self, part: slice, device: torch.device) -> Tensor:
         hu = to_tensor(np.array(self._stack.hu[part], np.float32, order="C"))
-        reference = resize(hu.to(device).clamp_(min=AIR_HU), *self.frame.shape)
-        density, numbers = self.frame.enter(to_density(reference)), self._stack.numbers[part]
-        return self.scanner.line_integrals(density, numbers, self._simulator), reference
+        return resize(hu.to(device).clamp_(min=AIR_HU), *self.frame.shape)
 
     def describe(self) -> dict[str, Any]:
         return self._stack.core.describe()

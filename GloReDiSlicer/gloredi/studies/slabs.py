@@ -57,4 +57,5 @@ def _joined(slabs: list[Stack]) -> Stack:
         ).tolist()
     numbers = [number for slab in slabs for number in slab.numbers]
     hu = np.concatenate([slab.hu for slab in slabs], dtype=np.float32)
-    return Stack(hu, slabs[0].spacing_mm, numbers, heights[1:])
+    lone = [number for slab in slabs for number in slab.lone]
+    return Stack(hu, slabs[0].spacing_mm, numbers, heights[1:], lone=lone)

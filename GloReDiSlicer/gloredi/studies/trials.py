@@ -98,7 +98,10 @@ class Trials:
 
     def _slab(self, engine: "Engine", index: int, repeat: int, group: Group | None) -> Stack:
         slab = slab_of(self.volume, engine, (index, index), self.neighbours)
-        slab = replace(slab, numbers=[number + repeat * _NEXT_DRAW for number in slab.numbers])
+        numbers, lone = (
+            [number + repeat * _NEXT_DRAW for number in own] for own in (slab.numbers, slab.lone)
+        )
+        slab = replace(slab, numbers=numbers, lone=lone)
         spheres = [
             Sphere(slab.wanted.start, row, column, self.diameter_mm, self.contrast_hu)
             for row, column in ([] if group is None else self.grid.to_stored(group.places))

@@ -149,10 +149,13 @@ class MeasuredSource:
             return self._tails.added(self._seen(views), *self._added)
         return np.pad(views - self._air, [(0, 0), self._added])
 
-    def scan(self, part: slice, device: torch.device) -> tuple[Scan, Tensor | None]:
+    def scan(self, part: slice, device: torch.device) -> Scan:
         whole = np.stack([self._completed(views) for views in self._sinograms.slices(part)])
         numbers = range(len(self.heights_mm))[part]
-        return self.scanner.measured(to_tensor(whole, np.float32).to(device), numbers), None
+        return self.scanner.measured(to_tensor(whole, np.float32).to(device), numbers)
+
+    def reference(self, part: slice, device: torch.device) -> None:
+        return None
 
     def trial(self, number: int) -> Trial:
         views = without_spikes(self._sinograms.slices(slice(number, number + 1))[0])
