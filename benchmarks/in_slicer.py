@@ -29,23 +29,25 @@ def main(path: str) -> None:
     user = User(app.openModule())
     views = user.logic.views
 
-    def untilShown(action: Callable[[], object]) -> float:
-        """From an idle worker until all three pictures are drawn."""
+    def untilShown(action: Callable[[], object], drawn: bool = False) -> float:
+        """From an idle worker until the views hold the preview, as the release's script counts."""
 
         def act() -> None:
             action()
             views.refresh()
             app.waitUntil(lambda: views.contents[2].preview is not None)
-            user.pictures()
+            if drawn:
+                user.pictures()
 
         user.settle()
         return timed(act)
 
     node = app.loadVolume(path)
     user.choose("simulator", "builtin")
-    change = median(untilShown(partial(user["views"].setValue, count)) for count in (68, 76, 70))
+    change = median(untilShown(partial(user["views"].setValue, count)) for count in (68, 76, 80))
     user.click("views72")
-    ahead = median(untilShown(partial(user.scroll, 3, 1, wait=False)) for _ in range(7))
+    scroll = partial(user.scroll, 3, 1, wait=False)
+    ahead = median(untilShown(scroll, drawn=True) for _ in range(7))
     new = median(untilShown(partial(views.goToSlice, index)) for index in range(0, 100, 20))
     panel = timed(partial(user.click, "apply"))
     console = timed(partial(user.logic.process, node, simulator="builtin"))
