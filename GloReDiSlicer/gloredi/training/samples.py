@@ -13,7 +13,7 @@ from gloredi.training.augment import augmented, with_inserts
 from gloredi.training.quiet_scans import HEAD_FIELD_MM, made_up_head, quietened
 from gloredi.training.slice_cache import SliceCache
 
-_QUIET_SHARE, _HEAD_SHARE = 0.08, 0.05
+_QUIET_SHARE, _HEAD_SHARE = 0.08, 0.08
 _THICKEST_MM = 7.5
 
 

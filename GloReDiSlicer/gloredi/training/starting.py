@@ -28,8 +28,10 @@ def starting_model(recipe: Recipe) -> Model:
             network = entry.make(*recipe.blocks)
         usual = entry.trainable or Trainable()
         model = Model(entry.name, network, usual.views, GEOMETRIES, usual.sizes)
-    if recipe.stagger and model.network.options.get("linked") is False:
-        model = _with_links(model, recipe.seed)
+    wanted = {"linked": recipe.stagger, "finished": not recipe.links_only}
+    options = model.network.options
+    if lacking := [name for name in wanted if wanted[name] and options.get(name) is False]:
+        model = _with_layers(model, lacking, recipe.seed)
     sizes = (*model.sizes, *recipe.size) if recipe.init else recipe.size or model.sizes
     return replace(
         model,
@@ -39,11 +41,11 @@ def starting_model(recipe: Recipe) -> Model:
     )
 
 
-def _with_links(model: Model, seed: int) -> Model:
-    """The same network, with new layers that read the neighbouring slices."""
+def _with_layers(model: Model, options: list[str], seed: int) -> Model:
+    """The same network, with the new layers that these `options` turn on."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network = type(model.network)(**model.network.options | {"linked": True})
+        network = type(model.network)(**model.network.options | dict.fromkeys(options, True))
     network.load_state_dict(model.network.state_dict(), strict=False)
     return replace(model, network=network)
 

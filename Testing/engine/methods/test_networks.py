@@ -4,6 +4,7 @@ import torch
 from gloredi.methods.catalogue import ARCHITECTURES
 from gloredi.methods.consistency import STEP_CONTROLS, Consistency
 from gloredi.methods.networks import fast_layers
+from gloredi.methods.networks.finish import Finish
 from gloredi.methods.networks.fourier import SpectralTransform
 from gloredi.methods.networks.unet import UNet
 from support.phantoms import disc, scan_of
@@ -39,6 +40,18 @@ def test_every_weight_of_every_network_learns_at_an_odd_size(name):
     assert image.shape == (2, 37, 37)
     still = [k for k, v in network.named_parameters() if v.grad is None or not v.grad.any()]
     assert still == []
+
+
+def test_the_finish_can_remove_faint_noise_but_leaves_an_edge_and_a_mean():
+    torch.manual_seed(0)
+    finish, clean = Finish(4, 6), torch.ones(1, 62, 62)
+    clean[:, :, 40:] = 2
+    torch.nn.init.constant_(finish.gates.bias, 1.5)
+    noisy = clean + 0.004 * torch.randn_like(clean)
+    error = finish(noisy, noisy - clean, torch.zeros(1, 4, 32, 32), torch.zeros(1, 6)) - clean
+    assert error[..., :24].std() < 0.001
+    assert error[..., :24].mean().abs() < 0.0003
+    assert error.abs().max() < 0.06
 
 
 def test_spectral_transform_is_the_papers_formula():

@@ -74,7 +74,7 @@ class DataConsistentStudent(Network):
 
     A level's passes have one U-Net if `shared`. Kernels are tied in fours if `mirrored`. The steps
     follow a map of doubt from the pass before them if `weighted`. The passes read the neighbouring
-    slices of a staggered scan if `linked`.
+    slices of a staggered scan if `linked`. Even tissue is smoothed at the end if `finished`.
     """
 
     encoder: _Encoder
@@ -89,9 +89,10 @@ class DataConsistentStudent(Network):
         mirrored: bool = True,
         weighted: bool = True,
         linked: bool = False,
+        finished: bool = False,
     ) -> None:
         super().__init__()
-        design = Design(widths, steps, shared, mirrored, weighted, linked)
+        design = Design(widths, steps, shared, mirrored, weighted, linked, finished)
         self.options = design._asdict()
         self.encoder, self.decoder = _Encoder(design), _Decoder(design)
 

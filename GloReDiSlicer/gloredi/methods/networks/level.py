@@ -11,6 +11,7 @@ from torch.nn.functional import interpolate
 from gloredi.ct.resample import resize
 from gloredi.ct.scan import Scan
 from gloredi.methods.consistency import CONDITIONS, STEP_CONTROLS, Consistency
+from gloredi.methods.networks.finish import Finish
 from gloredi.methods.networks.links import Link, Seen, SpacingControls, look_around
 from gloredi.methods.networks.mirrors import COPIES, tie_mirrors
 from gloredi.methods.networks.unet import UNet, as_channels
@@ -42,6 +43,7 @@ class Design(NamedTuple):
     mirrored: bool
     weighted: bool
     linked: bool
+    finished: bool
 
 
 class Level(nn.Module):
@@ -68,6 +70,7 @@ class Level(nn.Module):
         for controls in (self.step_controls, self.stage_controls):
             nn.init.zeros_(controls.weight)
             nn.init.zeros_(controls.bias)
+        self.finish = Finish(widths[0], CONDITIONS) if last and design.finished else None
         self.spacing, self.links = None, None
         if design.linked:
             self._splits = [self.step_controls.out_features, self.stage_controls.out_features]
@@ -118,6 +121,8 @@ class Level(nn.Module):
             image, update = consistency.steps(state.image, run, state.doubt)
             if torch.is_grad_enabled():
                 state = state._replace(drafts=(*state.drafts, image))
+        if self.finish is not None:
+            image = self.finish(image, update, state.features, conditions)
         return state._replace(image=image)
 
     def _corrected(
