@@ -108,6 +108,43 @@ def test_an_axis_that_the_views_do_not_show_is_not_guessed(phantom):
         reconstruct(phantom.measured(degrees, 36), angles=degrees, centre="auto", **QUICK)
 
 
+def of_discs(discs, degrees, bins, photons=1e6):
+    """Each disc is a radius, a place and a weight."""
+    geometry = Geometry(64, tuple(np.radians(degrees)), bins)
+    views = sum(weight * disc_sinogram(geometry, *disc) for *disc, weight in discs)
+    return -np.log(np.random.default_rng(0).poisson(photons * np.exp(-views)) / photons)
+
+
+@pytest.mark.parametrize("bins", [32, 44])
+def test_a_faint_pipe_that_is_wider_than_the_detector_is_not_refused(bins):
+    views = of_discs([(27, 1, 0, 0.03), (22, 1, 0, -0.03)], np.arange(90) * 2, bins)
+    notes = " ".join(reconstruct(views, **QUICK).report["notes"])
+    assert "hollow object" in notes
+
+
+@pytest.mark.parametrize("degrees", [np.arange(8) * 45, np.arange(18) * 14])
+def test_a_few_views_of_a_wide_fan_are_not_refused(phantom, degrees):
+    views, fan = phantom.measured(degrees, 120, source=70), {"geometry": "fan", "source_mm": 140}
+    result = reconstruct(views, angles=degrees, **fan, **QUICK | {"model": "tv"})
+    assert result.report["input"]["residual"] < 0.05
+    assert phantom.error(result.gloredi) < 0.5 * phantom.error(result.fbp)
+
+
+def test_a_speck_in_much_noise_is_not_refused():
+    views = of_discs([(6, 9, -7, 0.04)], np.arange(72) * 2.5, 92, photons=1e3)
+    assert reconstruct(views, **QUICK).report["input"]["residual"] < 0.05
+
+
+def test_shuffled_views_of_a_nearly_round_object_are_refused_but_a_shaking_one_is_not():
+    random, degrees = np.random.default_rng(0), np.arange(72) * 2.5
+    views = of_discs([(26, 0, 0, 0.04), (4, 10, -8, 0.02)], degrees, 96)
+    with pytest.raises(GloReDiError, match="do not follow their angles"):
+        reconstruct(random.permutation(views), **QUICK)
+    places = random.normal(0, 0.2, (72, 2))
+    shaking = np.concatenate([of_discs([(26, *place, 0.04)], [0], 96) for place in places])
+    assert reconstruct(shaking, **QUICK).fbp.slice_count == 1
+
+
 def test_the_check_can_be_turned_off(phantom):
     assert reconstruct(phantom.measured(shift=4), check_fit=False, **QUICK).fbp.slice_count == 1
 

@@ -46,8 +46,7 @@ def reconstruct(
     measurement, settings = _stated(sinograms, options)
     survey = Survey.of(sinograms)
     is_export = sinograms.record is not None and sinograms.record.get("sha256") == survey.sha256
-    if not is_export:
-        check_array(sinograms.data, survey, measurement)
+    notes = [] if is_export else check_array(sinograms.data, survey, measurement)
     settings = replace(settings, views=len(sinograms.data))
     layout, grid = lay_out(sinograms, measurement, settings)
     if len(set(layout.turns_rad)) > 1:
@@ -57,7 +56,7 @@ def reconstruct(
         source, found = MeasuredSource(sinograms, layout, settings, None), dict[str, Any]()
     else:
         source, settings, found = inspected(sinograms, survey, layout, measurement, settings)
-    notes = found.pop("notes", [])
+    notes += found.pop("notes", [])
 
     engine = _engine(settings, layout)
     volumes = {key: grid.with_stack(hu) for key, hu in _collect(engine, source, progress).items()}

@@ -16,28 +16,43 @@ from gloredi.pipeline.sinograms.probing import (
     refuse,
 )
 from gloredi.pipeline.sinograms.search import USUAL_SPREADS, Account, Search, Spread
-from gloredi.pipeline.sinograms.shadow import ends_of, running_mean
+from gloredi.pipeline.sinograms.shadow import Shadow, ends_of, running_mean
 from gloredi.settings import Settings
 
 _UNEXPLAINED = 0.3
 """No scan fits if this share of the change from view to view is left over."""
+_ALL_UNEXPLAINED, _LEAST_TOTAL_FAULT = 0.8, 0.01
+_SHALLOW = 0.25
+"""Of the brightest ray. The darkest rays through a body transmit far less."""
 
 
-def check_values(views: np.ndarray) -> None:
-    """Refuse what is not -ln of the transmitted share. Air then reads 0, and matter more."""
+def check_values(views: np.ndarray) -> list[str]:
+    """Refuse what is not -ln of the transmitted share. Air then reads 0, and matter more.
+
+    Returns a note if the values could be either.
+    """
     smooth = running_mean(views, 5)
     low, high = np.percentile(smooth, [0.5, 99.5])
     profile, ends = smooth.mean(0), ends_of(views).mean((1, 2))
     chance = 4 * np.abs(np.diff(views)).mean() / math.sqrt(len(views))
-    is_hollow = ends.mean() - profile.mean() > 0.05 * (high - low) + chance
-    if is_hollow and ends.max() < -0.2 * low:
+    if ends.mean() - profile.mean() <= 0.05 * (high - low) + chance:
+        return []
+    if ends.max() < -0.2 * low:
         refuse("The sinogram is negative where the object is. Give -ln(share), with the minus.")
     is_air_highest = ends.min() > high - 0.1 * (high - low)
-    if is_hollow and low > -0.05 * high and (is_air_highest or high < 1.1):
-        refuse(
-            f"The sinogram is brightest in air ({ends.max():.3g}), so the logarithm seems to be "
-            "missing. Give -numpy.log(data / flat), where flat is what a ray through air reads."
-        )
+    could_be_shares = high < 1.1 and (views <= 0).mean() < 0.05
+    if low <= -0.05 * high or not (is_air_highest or could_be_shares):
+        return []
+    remedy = "Give -numpy.log(data / flat), where flat is what a ray through air reads."
+    if low > _SHALLOW * high and Shadow.of(high - views).is_cut:
+        return [
+            "The sinogram is lowest in its middle, which was taken for a hollow object that is "
+            f"wider than the detector. If it is not one, the logarithm is missing. {remedy}"
+        ]
+    refuse(
+        f"The sinogram is brightest in air ({ends.max():.3g}), so the logarithm seems to be "
+        f"missing. {remedy}"
+    )
 
 
 class Diagnosis:
@@ -62,6 +77,11 @@ class Diagnosis:
                 f"object reaches past the detector. State it with {Measurement.mention('centre')}."
             )
 
+    def fits_closely(self) -> bool:
+        """Whether the stated scan leaves next to nothing of the moments, beyond their noise."""
+        misfit = self._moments.whole_misfit(self._stated)
+        return len(misfit.left) > 0 and self._moments.size_of(misfit.left) < _LEAST_TOTAL_FAULT
+
     def check(self, pixel_mm: float) -> list[str]:
         """Returns a note on any doubt that is too slight for a refusal."""
         best = self._search.best(self._stated, self._is_centre_free)
@@ -85,17 +105,14 @@ class Diagnosis:
     def _fault(self, setup: Setup) -> str | None:
         moments = self._moments
         misfit = moments.whole_misfit(setup)
-        if misfit.share > _UNEXPLAINED and moments.size_of(misfit.left) > LEAST_FAULT:
+        size = moments.size_of(misfit.left)
+        is_large = misfit.share > _UNEXPLAINED and size > LEAST_FAULT
+        # A nearly round object changes little, so even shuffled views leave only a small misfit.
+        is_total = misfit.share > _ALL_UNEXPLAINED and size > _LEAST_TOTAL_FAULT
+        if is_large or (is_total and moments.change_of_shape() > 0.7 * size):
             return "its views' totals, centres of mass and shapes do not follow their angles"
-        steps = np.diff(setup.angles_rad)
-        step = abs(float(steps.mean()))
-        half_turns = step * len(setup.angles_rad) / math.pi
-        whole, far = round(half_turns), max(2, math.ceil(math.radians(10) / max(step, 1e-3)))
-        should_join = np.ptp(steps) < step and abs(half_turns - whole) * math.pi < 1.1 * step
-        if should_join and whole and far < len(steps) and not (setup.bend and whole % 2):
-            usual = max(*moments.change(far), *moments.change(far - 1))
-            if moments.seam(setup.centre, whole) > 3 * usual + (0.02 * moments.shadow.peak) ** 2:
-                return "its last view does not join up with its first"
+        if self._search.is_torn(setup, 3, 0.02):
+            return "its last view does not join up with its first"
         return None
 
     def _findings(self, best: Account, pixel_mm: float) -> list[tuple[str, str]]:

@@ -30,7 +30,8 @@ _MOST_RESIDUAL, _MOST_IF_PARTIAL = 0.1, 0.3
 """Truncated views have guessed ends that disagree, and a gap in the angles slows the fit."""
 
 
-def check_array(data: np.ndarray, survey: Survey, measurement: Measurement) -> None:
+def check_array(data: np.ndarray, survey: Survey, measurement: Measurement) -> list[str]:
+    """Returns notes."""
     views, count, bins = data.shape
     if survey.low == survey.high:
         raise GloReDiError(
@@ -38,8 +39,9 @@ def check_array(data: np.ndarray, survey: Survey, measurement: Measurement) -> N
             "step that made it."
         )
     is_usable = 2 <= views <= MAX_VIEWS and bins >= LEAST_BINS
+    notes = []
     if measurement.check_fit and is_usable:
-        diagnosis.check_values(mean_slice(data, np.arange(count)))
+        notes = diagnosis.check_values(mean_slice(data, np.arange(count)))
     if not _LINE_INTEGRALS[0] <= survey.low <= survey.high <= _LINE_INTEGRALS[1]:
         raise GloReDiError(
             f"The sinogram's values ({survey.low:g} to {survey.high:g}) are not line integrals, "
@@ -53,6 +55,7 @@ def check_array(data: np.ndarray, survey: Survey, measurement: Measurement) -> N
             f"The sinogram has {views} views of {bins} bins, and needs 2 to {MAX_VIEWS} views of "
             f"at least {LEAST_BINS}. Check that the order is (angles, slices, detector)."
         )
+    return notes
 
 
 def inspected(
@@ -88,7 +91,9 @@ def inspected(
     source = MeasuredSource(sinograms, layout._replace(geometry=geometry), settings, shadow)
     trial = source.trial(heaviest)
     most = _MOST_IF_PARTIAL if shadow.is_cut or _gap_degrees(geometry) else _MOST_RESIDUAL
-    if measurement.check_fit and trial.residual > most:
+    # If the measured part of truncated views fits, it is their guessed ends that do not.
+    is_excused = trial.residual <= most or (shadow.is_cut and examined.fits_closely())
+    if measurement.check_fit and not is_excused:
         check_order(data)
         refuse(
             f"No image explains the sinogram: a reconstruction misses {trial.residual:.0%} of it, "

@@ -135,6 +135,14 @@ class Moments:
         beyond = (squares - 2 * np.square(self.noise).mean()).sum()
         return math.sqrt(max(beyond, 0) / (np.square(self.views).sum(1).mean() + 1e-30))
 
+    def change_of_shape(self) -> float:
+        """As `size_of`, the change from view to view that no flicker or shaking could cause."""
+        mean = self.views.mean(0)
+        smooth = running_mean(mean[None], 3)[0]
+        faults = np.stack([np.ones_like(mean), mean, np.gradient(mean), np.gradient(smooth)], 1)
+        basis, changes = np.linalg.qr(faults)[0], self.views - mean
+        return self.size_of(np.square(changes - changes @ basis @ basis.T).mean(0))
+
     def seam(self, centre: float, half_turns: int) -> float:
         """How far the last view is from repeating the first, as a mean square."""
         bins = np.arange(self.views.shape[1])

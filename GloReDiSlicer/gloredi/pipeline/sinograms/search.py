@@ -129,9 +129,11 @@ class Search:
                 consider(self._bent(setup), spread)
             if stated.bend:
                 consider(self.centred(setup._replace(bend=0)), spread)
-        setup, spread = self._stretched(found[None])
-        if _is_even(stated) and self._moved(setup, stated) > 2 * self._tolerance(setup, stated):
-            consider(setup, spread)
+        # Wrong angles misplace a truncated scan's axis, so the stated one is tried as well.
+        for start in [found[None], *[stated] * self._moments.shadow.is_cut] * _is_even(stated):
+            setup, spread = self._stretched(start)
+            if self._moved(setup, stated) > 2 * self._tolerance(setup, stated):
+                consider(setup, spread)
         return best
 
     def _only_mends_axis(self, account: Account, centred: Setup, stated: Setup) -> bool:
@@ -153,6 +155,8 @@ class Search:
             _ARC_FACTOR * (one.spread not in (None, *USUAL_SPREADS)),
             _LOOSER_FACTOR * (arcs[0] < 0.9 * arcs[1]),
         )
+        if self.is_torn(other.setup, 1.5, 0.005) and one.spread:
+            needed = min(needed, _FAN_FACTOR)
         if repeats := self._repeats(one.setup) - self._repeats(other.setup):
             saved, needed = saved + repeats * _EVIDENCE, min(needed, 1) if repeats > 0 else needed
         if one.spread and not other.spread and not self._is_default(other.setup):
@@ -170,13 +174,31 @@ class Search:
             return False
         return self._moments.seam(setup.centre, whole) < 0.4 * min(self._moments.change(1))
 
+    def is_torn(self, setup: Setup, factor: float, least: float) -> bool:
+        """Whether its last view should join its first, and does not.
+
+        They must differ `factor` times as much as views 10 degrees apart, and by the share `least`
+        of the peak. A sample that drifts leaves a smaller seam.
+        """
+        moments, steps = self._moments, np.diff(setup.angles_rad)
+        step = abs(float(steps.mean()))
+        half_turns = step * len(setup.angles_rad) / math.pi
+        whole, far = round(half_turns), max(2, math.ceil(math.radians(10) / max(step, 1e-3)))
+        should_join = np.ptp(steps) < step and abs(half_turns - whole) * math.pi < 1.1 * step
+        if not (should_join and whole and far < len(steps)) or (setup.bend and whole % 2):
+            return False
+        usual = max(*moments.change(far), *moments.change(far - 1))
+        return (
+            moments.seam(setup.centre, whole) > factor * usual + (least * moments.shadow.peak) ** 2
+        )
+
     def _explains(self, account: Account, stated: Setup) -> bool:
         """Each on all the data that it can use, since a truncated scan leaves two little in common.
 
         Angles cannot be told from views that differ only by noise, as a round object's do.
         """
         own, other = (self._moments.whole_misfit(one).share for one in (account.setup, stated))
-        if self._moments.shadow.is_cut and own > 0.9 * other:
+        if self._moments.shadow.is_cut and own > 0.9 * other and not self._repeats(account.setup):
             return False
         return own < 0.5 or not (account.spread or account.bends)
 

@@ -17,13 +17,15 @@ from gloredi.ct.scanner import Scanner
 from gloredi.ct.units import WATER_PER_MM
 from gloredi.errors import GloReDiError
 from gloredi.io.sinograms import Sinograms
-from gloredi.methods.consistency import STEP_CONTROLS, Consistency
+from gloredi.methods.consistency import KNOTS, STEP_CONTROLS, Consistency
 from gloredi.pipeline.sinograms import field
 from gloredi.pipeline.sinograms.shadow import Shadow, without_spikes
 from gloredi.runtime.arrays import to_array, to_tensor
 from gloredi.settings import Acquisition
 
-_TRIAL_SIZE, _TRIAL_STEPS = 96, 30
+_TRIAL_SIZE, _TRIAL_STEPS = 96, 40
+_TRIAL_GAIN = -0.7
+"""The control for 0.6 of a step. So many whole ones diverge on a few views of a wide fan."""
 _LIKE_A_BODY = (0.5, 2)
 """The typical densities that the methods take as they are. Others are scaled to water's."""
 
@@ -96,6 +98,18 @@ class Trial(NamedTuple):
     """Half of the slice's mass is denser than this."""
 
 
+def _fitted(scan: Scan, air: Tensor | float) -> tuple[Tensor, Tensor]:
+    """One slice's image with the density `air` added everywhere, and what it leaves of the rays."""
+    start = torch.zeros(1, scan.geometry.size, scan.geometry.size) + air
+    sinograms = scan.sinograms + scan.projector.project(start)
+    # Without the noise, a step is the same for a faint sample as for a dense one.
+    consistency = Consistency(replace(scan, sinograms=sinograms, variance=0 * scan.variance))
+    controls = torch.zeros(1, _TRIAL_STEPS, STEP_CONTROLS)
+    controls[..., :KNOTS] = _TRIAL_GAIN
+    image, _ = consistency.steps(start, controls)
+    return image, sinograms - scan.projector.project(image)
+
+
 class MeasuredSource:
     """With a `shadow`, the field is made to hold the object, and truncated views are continued."""
 
@@ -161,14 +175,12 @@ class MeasuredSource:
         views = without_spikes(self._sinograms.slices(slice(number, number + 1))[0])
         full = self.scanner.measured(to_tensor(self._completed(views)[None], np.float32), [number])
         scan = full.binned(size := min(_TRIAL_SIZE, self._geometry.size))
-        # Without the noise, a step is the same for a faint sample as for a dense one.
-        consistency = Consistency(replace(scan, variance=torch.zeros_like(scan.variance)))
         measured, pitch = self._layout.geometry, self._geometry.size / size
         bins = (torch.arange(scan.geometry.detectors) - scan.geometry.centre) * pitch
         seen = (bins + measured.offset).abs() < (measured.detectors - pitch) / 2
-        controls = torch.zeros(1, _TRIAL_STEPS, STEP_CONTROLS)
-        image, _ = consistency.steps(torch.zeros(1, size, size), controls)
-        left = (scan.sinograms - scan.projector.project(image)).square() - 2 * scan.variance
+        # Noise reaches below air, and the steps do not. So the fit is judged with the air lifted.
+        (image, _), (_, misfit) = (_fitted(scan, air) for air in (0, Consistency(scan).noise))
+        left = misfit.square() - 2 * scan.variance
         share = left[..., seen].sum() / scan.sinograms[..., seen].square().sum().clamp(min=1e-30)
         values = np.sort(to_array(image).ravel())
         typical = values[np.searchsorted(values.cumsum(), values.sum() / 2)]
