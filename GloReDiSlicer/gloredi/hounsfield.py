@@ -14,6 +14,8 @@ _WIDEST_CROP_MM = 180
 """A field this wide always holds some air or fat."""
 _WIDEST_BONE_MM = 110
 """In a narrower crop, soft tissue beside dense bone can look like air beside water, shifted."""
+_WIDEST_VESSEL_MM = 35
+"""A narrower crop can be half vessel and half organ, with no fat in it."""
 _SMALLEST_TOLD_MM = 18
 """A narrower crop across the edge of a bone spreads its values as MR does."""
 
@@ -149,5 +151,7 @@ def _could_be_a_crop(sample: np.ndarray, low: float, high: float, field_mm: floa
     # A tissue has one value in CT, wherever it lies; in MR it fades with the distance to the coil.
     values = np.sort(sample, axis=None)
     narrowest_half = (values[len(values) // 2 :] - values[: (len(values) + 1) // 2]).min()
-    fades = narrowest_half > 15 + 2500 / field_mm or least < 0.1 * upper
-    return field_mm < _SMALLEST_TOLD_MM or not fades
+    noise = np.median(np.abs(sample[..., 2:] - sample[..., :-2])) if sample.shape[2] > 2 else 0
+    leeway = 1.6 if field_mm < _WIDEST_VESSEL_MM else 1
+    most_spread = min(15 + 2500 / field_mm, leeway * min(0.38 * median, 5 + 2 * noise))
+    return field_mm < _SMALLEST_TOLD_MM or (narrowest_half <= most_spread and least >= 0.1 * upper)

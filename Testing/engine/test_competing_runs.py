@@ -35,7 +35,8 @@ def test_runs_that_compete_and_are_killed_leave_whole_results(cli, root, cases, 
     seed, rounds = os.environ.get("GLOREDI_KILLS", "0 5").split()
     done = python(root / "Testing" / "support" / "competing.py", tmp_path, seed, rounds)
     assert done.returncode == 0, done.stderr
-    assert "Traceback" not in done.stderr
+    # NumPy's notice about torch 2.2 quotes a stack too, with no line break here.
+    assert "Traceback (most recent call last):\n" not in done.stderr
     history = json.loads(done.stdout.splitlines()[-1])
     assert -9 in {status for statuses in history for status in statuses.values()}
     for number, statuses in enumerate(history):

@@ -1,6 +1,7 @@
 """The processes that torchrun starts. Alone, a process is rank 0 of 1."""
 
 import os
+import pickle
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+
+from gloredi.runtime.arrays import to_array
 
 T = TypeVar("T")
 
@@ -60,7 +63,10 @@ def gathered(tensor: Tensor) -> Tensor:
 
 def exchanged(value: T) -> list[T]:
     """Every rank's value. It also makes the ranks wait for each other."""
-    values = [value] * own_rank()[1]
-    if _joined():
-        dist.all_gather_object(values, value)
-    return values
+    if not _joined():
+        return [value] * own_rank()[1]
+    # As `all_gather_object` does, which needs the bridge to NumPy that a Mac's torch lacks.
+    own = torch.frombuffer(bytearray(pickle.dumps(value)), dtype=torch.uint8)
+    longest = int(gathered(torch.tensor([len(own)])).max())
+    rows = gathered(nn.functional.pad(own, (0, longest - len(own)))[None])
+    return [pickle.loads(to_array(row).tobytes()) for row in rows]

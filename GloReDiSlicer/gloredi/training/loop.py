@@ -105,7 +105,10 @@ class _Run:
         kept = max(self.history.validations, key=lambda pair: pair[1])
         self.history.kept_step = int(kept[0])
         network = load_model(str(self._output)).network if self._output.exists() else None
-        kept[1] = fmean(validation.psnr_db(network.to(device)).values()) if network else 0
+        scores = validation.psnr_db(network.to(device)) if network else {}
+        kept[1] = fmean(scores.values()) if scores else 0
+        if self._recipe.init is not None:  # its start is gone, so no group may fall below these
+            self.history.start_psnr_db = scores
 
     def _check_same_run(self, saved: dict[str, Any]) -> None:
         afresh = f"use {Recipe.mention('init')} to start a new run from its model"

@@ -28,7 +28,7 @@ def mr(name):
 
 
 @pytest.mark.parametrize("name", ["MR2_UNCR.dcm", "MR-SIEMENS-DICOM-WithOverlays.dcm"])
-@pytest.mark.parametrize("field_mm", [80, 150])
+@pytest.mark.parametrize("field_mm", [45, 80, 150])
 def test_crops_of_real_mr_are_refused(name, field_mm):
     plane, pixel_mm = mr(name)
     width = round(field_mm / pixel_mm)
