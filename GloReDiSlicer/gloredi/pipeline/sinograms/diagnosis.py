@@ -44,15 +44,15 @@ def check_values(views: np.ndarray) -> list[str]:
     if low <= -0.05 * high or not (is_air_highest or could_be_shares):
         return []
     remedy = "Give -numpy.log(data / flat), where flat is what a ray through air reads."
-    if low > _SHALLOW * high and Shadow.of(high - views).is_cut:
-        return [
-            "The sinogram is lowest in its middle, which was taken for a hollow object that is "
-            f"wider than the detector. If it is not one, the logarithm is missing. {remedy}"
-        ]
-    refuse(
-        f"The sinogram is brightest in air ({ends.max():.3g}), so the logarithm seems to be "
-        f"missing. {remedy}"
-    )
+    if low <= _SHALLOW * high or not Shadow.of(high - views).is_cut:
+        refuse(
+            f"The sinogram is brightest in air ({ends.max():.3g}), so the logarithm seems to be "
+            f"missing. {remedy}"
+        )
+    return [
+        "The sinogram is lowest in its middle, which was taken for a hollow object that is wider "
+        f"than the detector. If it is not one, the logarithm is missing. {remedy}"
+    ]
 
 
 class Diagnosis:
