@@ -14,6 +14,7 @@ import torch
 from gloredi.io.results import read_result
 from gloredi.io.volumes import SAMPLE
 from gloredi.methods.model import load_model
+from gloredi.methods.tensor_file import read_tensors
 from gloredi.training import loop
 from gloredi.training.job import train_model
 from gloredi.training.preparation import prepare_to_resume
@@ -57,6 +58,8 @@ def test_a_resumed_run_is_not_compared_with_a_start_that_was_scored_on_other_sca
     summary = train_model(slices, model, recipe, resume=True)
     assert (summary["steps"], summary["start_psnr_db"]) == (13, None)
     assert ", from " not in summary["message"]
+    history = read_tensors(model.with_suffix(".checkpoint"), "checkpoint")[0]["history"]
+    assert min(history["floors_db"].values()) > 20  # no group may fall below the kept model
 
 
 def test_a_version_1_result_opens_with_figures_that_fit_its_images():

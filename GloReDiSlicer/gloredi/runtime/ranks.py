@@ -3,6 +3,7 @@
 import os
 import pickle
 import warnings
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -15,6 +16,9 @@ from torch import Tensor, nn
 from gloredi.runtime.arrays import to_array
 
 T = TypeVar("T")
+_LATEST: deque[list[Tensor]] = deque(maxlen=4)
+"""Tensors that Gloo's threads may still hold. To free one they would need Python's lock, which
+torch 2.2 holds while it waits for them to end."""
 
 
 def own_rank() -> tuple[int, int]:
@@ -57,7 +61,8 @@ def gathered(tensor: Tensor) -> Tensor:
     if not _joined():
         return tensor
     parts = [torch.empty_like(tensor) for _ in range(dist.get_world_size())]
-    dist.all_gather(parts, tensor.contiguous())
+    dist.all_gather(parts, own := tensor.contiguous())
+    _LATEST.append([own, *parts])
     return torch.cat(parts)
 
 

@@ -22,6 +22,8 @@ class History:
     slices: int = 0
     start_psnr_db: dict[str, float] = field(default_factory=dict)
     """Of the starting weights in each group of the validation, when fine-tuning."""
+    floors_db: dict[str, float] = field(default_factory=dict)
+    """What stands in for those, if the run's start was scored on other scans."""
     kept_step: int | None = None
     """Whose weights the model file holds."""
     worse_at: str | None = None
@@ -43,7 +45,8 @@ class History:
         if self.steps == 0:
             self.start_psnr_db = scores
         is_better = best is None or score > best
-        losses = {group: start - scores[group] for group, start in self.start_psnr_db.items()}
+        floors = self.start_psnr_db or self.floors_db
+        losses = {group: floor - scores[group] for group, floor in floors.items()}
         worst = max(losses, key=losses.__getitem__, default="")
         self.worse_at = worst if is_better and losses.get(worst, 0) > TOLERATED_LOSS_DB else None
         return is_better and self.worse_at is None

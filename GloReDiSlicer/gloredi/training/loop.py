@@ -108,7 +108,7 @@ class _Run:
         scores = validation.psnr_db(network.to(device)) if network else {}
         kept[1] = fmean(scores.values()) if scores else 0
         if self._recipe.init is not None:  # its start is gone, so no group may fall below these
-            self.history.start_psnr_db = scores
+            self.history.floors_db = scores
 
     def _check_same_run(self, saved: dict[str, Any]) -> None:
         afresh = f"use {Recipe.mention('init')} to start a new run from its model"

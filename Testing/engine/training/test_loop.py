@@ -114,7 +114,7 @@ def test_a_fine_tune_that_harms_keeps_the_starting_weights(cache, tmp_path):
     history = loop.train(
         cache,
         tmp_path / "m.safetensors",
-        Recipe(init="gloredi-dc", steps=3, size=64, rate=0.02, variant="N"),
+        Recipe(init="gloredi-dc", steps=3, size=64, rate=0.005, variant="N"),
     )
     assert history.validations[1][1] < history.validations[0][1]
     assert_same(
