@@ -1,7 +1,7 @@
 """The last stage of `gloredi-dc`, which takes the noise of its last step out of even tissue.
 
 A consistency step brings in the scan's noise along with its detail. Here the image is split into
-bands of detail, and each pixel keeps only a share of each band. So it can remove, but never add.
+bands of detail, and each pixel keeps only a share of the finest. So it can remove, but never add.
 """
 
 from itertools import pairwise
@@ -14,7 +14,10 @@ from gloredi.methods.networks.unet import as_channels
 from gloredi.runtime.precision import convolution_dtype, reduced_precision
 
 _REACHES = (1, 2, 3)
-"""Of three blurs in a row. Together they are about a Gaussian of 2.6 pixels."""
+"""Of three blurs in a row, between which the bands lie."""
+_WEAKENED = 2
+"""These bands end at a Gaussian of 1.6 pixels. The third is only read: weakening it would lower
+the error further, but fade small lesions."""
 _BLOCK, _WIDTH = 4, 16
 _USUAL_DETAIL, _LEAST_DETAIL = 0.005, 0.0003
 """In density. Before any training, only detail below the first is weakened, and by little."""
@@ -48,7 +51,7 @@ class Finish(nn.Module):
         self.read = nn.Conv2d(features, _WIDTH, 2, 2, bias=False)
         self.scan, self.tissue = nn.Linear(conditions, _WIDTH), nn.Linear(_WIDTH, _WIDTH)
         self.mix = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=2, dilation=2, bias=False)
-        self.gates = nn.Conv2d(_WIDTH, len(_REACHES), 1)
+        self.gates = nn.Conv2d(_WIDTH, _WEAKENED, 1)
         for parameter in self.parameters():
             parameter.data /= _HASTE
         for parameter in self.gates.parameters():
@@ -65,10 +68,10 @@ class Finish(nn.Module):
         with torch.no_grad():
             strengths, level = [*map(_strength, [*bands, update])], _in_blocks(image) - 1.03
         logits = self._logits(strengths, level, features, conditions)
-        removed = (logits - 2 - 2 * torch.stack(strengths[:-1], 1).relu()).sigmoid()
+        removed = (logits - 2 - 2 * torch.stack(strengths[:_WEAKENED], 1).relu()).sigmoid()
         shares = interpolate(removed.contiguous(), scale_factor=_BLOCK, mode="bilinear")
         size = image.shape[-1]
-        for share, band in zip(shares[..., :size, :size].unbind(1), bands, strict=True):
+        for share, band in zip(shares[..., :size, :size].unbind(1), bands, strict=False):
             image = torch.addcmul(image, share, band, value=-1)
         return image.relu_()
 
