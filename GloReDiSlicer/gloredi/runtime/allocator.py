@@ -12,8 +12,6 @@ def prepare_process() -> None:
     # A thread that spins for long takes a busy core from the very one that it waits for. One that
     # sleeps at once doubles the time of a single slice.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-    # Huge pages, where Linux has them, spare most of the faults on a dense scan's matrices.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     keep_freed_memory()
 
 
