@@ -33,7 +33,8 @@ def set_up(environment: Path, torch: str, extras: str) -> None:
     marker, wanted = environment / f"installed{extras}", (ROOT / "pyproject.toml").read_bytes()
     if marker.exists() and marker.read_bytes() == wanted:
         return
-    venv.create(environment, with_pip=True)
+    if Path(sys.prefix) != environment:  # a running Python cannot be replaced
+        venv.create(environment, with_pip=True)
     run(environment, "pip", "install", "--quiet", f"torch=={torch}", "--editable", f".{extras}")
     marker.write_bytes(wanted)
 
