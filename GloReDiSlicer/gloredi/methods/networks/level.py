@@ -122,7 +122,8 @@ class Level(nn.Module):
             if torch.is_grad_enabled():
                 state = state._replace(drafts=(*state.drafts, image))
         if self.finish is not None:
-            image = self.finish(image, update, state.features, conditions)
+            finished = self.finish(image, update, state.features, conditions)
+            image = image.lerp(finished, _change_scale(image, consistency.noise))
         return state._replace(image=image)
 
     def _corrected(
@@ -166,7 +167,7 @@ def _inputs(image: Tensor, start: Tensor, update: Tensor, gain: Tensor) -> list[
 def _change_scale(image: Tensor, noise: Tensor) -> Tensor:
     """1 for a slice with tissue or noise, falling to 0 for one that holds neither.
 
-    It scales a U-Net's change, whose own error of a few HU would exceed FBP's in clean air.
+    It scales a network's change, whose own error of a few HU would exceed FBP's in clean air.
     """
     return (4 * image.detach().amax((1, 2), keepdim=True) + 20 * noise).clamp(max=1)
 
