@@ -43,7 +43,8 @@ def count_step(card: Any, **options: Any) -> Counts:
     The second step is a plain one. The third also refreshes the optimiser, which is rare.
     """
     from gloredi.io.volumes import SAMPLE
-    from gloredi.training import batches, loop, soap
+    from gloredi.runtime import replays
+    from gloredi.training import loop, slots, soap
     from gloredi.worker.jobs import train
 
     marks: list[tuple[Counter[str], Counter[str]]] = []
@@ -58,7 +59,8 @@ def count_step(card: Any, **options: Any) -> Counts:
     with (
         tempfile.TemporaryDirectory() as name,
         patch.object(soap, "REFRESH_STEPS", 3),
-        patch.object(batches, "SLOTS", 1),
+        patch.object(slots, "SLOTS", 1),
+        patch.object(replays, "can_record", lambda _: False),
         patch.object(loop, "CHECKPOINT_SECONDS", math.inf),
     ):
         train(str(SAMPLE.parent), str(Path(name, "model.safetensors")), recipe, progress)

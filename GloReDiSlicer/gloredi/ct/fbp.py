@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 
 import torch
 from torch import Tensor
 
 from gloredi.ct.projector import Projector
+from gloredi.runtime.replays import constant
 
 _WINDOWS: dict[str, Callable[[Tensor], Tensor]] = {
     "ramp": torch.ones_like,
@@ -16,7 +16,7 @@ _WINDOWS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-@lru_cache(maxsize=32)
+@constant(32)
 def ramp(detectors: int, device: torch.device, kernel: str = "ramp") -> Tensor:
     """The Ram-Lak filter's response, in cycles per pixel, from zero to the Nyquist frequency.
 

@@ -8,7 +8,7 @@ and even a single slice fills the vector unit.
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -18,6 +18,7 @@ from torch.nn.functional import embedding_bag
 from gloredi.ct.footprints import Kernel, footprints
 from gloredi.ct.geometry import Geometry, Symmetry
 from gloredi.ct.sparse import Allowance, Rows, SparseMatrix
+from gloredi.runtime.replays import constant
 
 _LARGEST_ITERATED_SIZE = 640
 _RARELY_USED_BYTES = 512 * 2**20
@@ -68,9 +69,7 @@ class Wedge:
             [_inverse(ray_copies[:, copy], rays) * copies + copy for copy in range(copies)], 1
         )
         """For each ray, its share from each copy, among the products taken as (rays * copies)."""
-        self.order = lru_cache(maxsize=4)(
-            partial(_order, pixel_copies, ray_copies, geometry.size**2)
-        )
+        self.order = constant(4)(partial(_order, pixel_copies, ray_copies, geometry.size**2))
 
 
 def _order(pixel_copies: Tensor, ray_copies: Tensor, pixels: int, count: int) -> _Order:

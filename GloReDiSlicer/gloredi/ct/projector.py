@@ -80,6 +80,11 @@ class Projector:
         """Of its matrices, with those of its turned and resized forms."""
         return self._allowance.spent
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether all matrices that it has used are kept, so that none is computed again."""
+        return not self._allowance.is_short
+
     def each(self, apply: Callable[["Projector", Tensor], Tensor], slices: Tensor) -> Tensor:
         """Call `apply` on every group of slices that shares its angles, with their projector."""
         return apply(self, slices)
@@ -118,7 +123,7 @@ class _TurningProjector(Projector):
     """Slices that cycle through turned copies of one geometry. Its own is the first slice's."""
 
     def __init__(self, projectors: list[Projector]) -> None:
-        super().__init__(projectors[0].geometry, projectors[0].device)
+        super().__init__(projectors[0].geometry, projectors[0].device, projectors[0]._allowance)
         self._projectors, self.ray_weights = projectors, projectors[0].ray_weights
         self._groups: dict[Projector, list[int]] = {}
         for index, projector in enumerate(projectors):

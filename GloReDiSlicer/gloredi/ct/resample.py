@@ -1,13 +1,13 @@
 """Changing the pitch of centred, regular samples."""
 
-from functools import lru_cache
-
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from gloredi.runtime.replays import constant
 
-@lru_cache(maxsize=32)
+
+@constant(32)
 def _overlaps(
     count: int, new_count: int, pitch: float, offset: float, device: torch.device
 ) -> Tensor:

@@ -35,14 +35,19 @@ class Scanner:
         source = acquisition.source_pixels(size, pixel_mm)
         self.geometry = geometry or Geometry.covering(size, acquisition.views, source)
 
-    def turn_rad(self, number: int) -> float:
-        """How far the views of the slice with this number in its volume are turned."""
-        if not self.acquisition.stagger or number in self._lone:
+    @property
+    def stagger_rad(self) -> float:
+        """How far the views turn from one slice to the next."""
+        if not self.acquisition.stagger:
             return 0
         # Opposite views of a fan nearly repeat each other, so an odd count has gaps half as wide.
         repeats = self.geometry.is_fan and self.geometry.views % 2
         gap = self.geometry.period / self.geometry.views / (2 if repeats else 1)
-        return number % STAGGER_PERIOD / STAGGER_PERIOD * gap
+        return gap / STAGGER_PERIOD
+
+    def turn_rad(self, number: int) -> float:
+        """How far the views of the slice with this number in its volume are turned."""
+        return 0 if number in self._lone else number % STAGGER_PERIOD * self.stagger_rad
 
     def projector(self, numbers: Sequence[int], device: torch.device) -> Projector:
         projector = self._projectors.get(self.geometry, device)
@@ -58,8 +63,12 @@ class Scanner:
         self, density: Tensor, numbers: Sequence[int], simulator: Simulator = BUILTIN
     ) -> Tensor:
         """What the detector records: -ln(transmitted share), with its noise."""
-        acquisition, projector = self.acquisition, self.projector(numbers, density.device)
-        integrals = projector.each(simulator.project, density) * (WATER_PER_MM * self.pixel_mm)
+        projector = self.projector(numbers, density.device)
+        return self.exposed(projector.each(simulator.project, density), numbers)
+
+    def exposed(self, projections: Tensor, numbers: Sequence[int]) -> Tensor:
+        """The same, from a simulator's projections."""
+        acquisition, integrals = self.acquisition, projections * (WATER_PER_MM * self.pixel_mm)
         if acquisition.photons is not None:
             seeds = [(acquisition.seed, number) for number in numbers]
             exposure = acquisition.photons, acquisition.electronic_noise

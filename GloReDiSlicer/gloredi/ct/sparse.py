@@ -21,6 +21,8 @@ class Allowance:
 
     bytes: int = KEPT_BYTES
     spent: int = 0
+    is_short: bool = False
+    """Whether some rows have not been kept."""
     lock: Lock = field(default_factory=Lock)
 
 
@@ -79,6 +81,8 @@ class SparseMatrix:
                     finally:
                         lock.release()
         parts = []
+        if len(self._kept) < len(self._bands):
+            self._allowance.is_short = True
         for number, band in enumerate(self._bands):
             blocks = [self._kept[number]] if number in self._kept else map(self._build, band)
             parts += [rows.times(dense) for rows in blocks]

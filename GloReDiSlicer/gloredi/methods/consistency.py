@@ -1,7 +1,6 @@
 """Steps that pull an image towards the measured sinogram."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor
 from gloredi.ct.fbp import convolve_views, ramp
 from gloredi.ct.projector import Projector
 from gloredi.ct.scan import Scan
-from gloredi.runtime.arrays import to_tensor
+from gloredi.runtime.replays import constant
 
 KNOTS = 7
 STEP_CONTROLS = KNOTS + 1
@@ -54,9 +53,8 @@ class Consistency:
         limits = min(1, 2 - (geometry.size / geometry.source) ** 2) / (gaps * geometry.size)
         # With many views, a step that moved an error elsewhere would overshoot.
         self._doubt_gain = 2 / (1 + (float(limits.mean()) / _DENSE_LIMIT) ** 2)
-        limit = (
-            limits[0] if np.allclose(gaps, gaps[0]) else to_tensor(limits).to(frequency)[:, None]
-        )
+        is_even = np.allclose(gaps, gaps[0])
+        limit = limits[0] if is_even else _placed(frequency.device, *limits.tolist())[:, None]
         saturated = frequency * limit / (frequency.square() + limit**2).sqrt()
         self._response = saturated / (1 + (self.noise * frequency / _NOISE_KNEE).square())
         # The square root spaces the knots more closely at low frequencies, where most power lies.
@@ -151,7 +149,7 @@ class Consistency:
         return share, trust, self._scan.sinograms - projected
 
 
-@lru_cache(maxsize=64)
+@constant(64)
 def _placed(device: torch.device, *values: float) -> Tensor:
     """Kept, since a copy to a GPU waits for all that was launched before it."""
     return torch.tensor(values, device=device)

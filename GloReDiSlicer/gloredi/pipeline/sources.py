@@ -51,8 +51,10 @@ class SimulatedSource:
         return self.scanner.line_integrals(density, self._stack.numbers[part], self._simulator)
 
     def reference(self, part: slice, device: torch.device) -> Tensor:
-        hu = to_tensor(np.array(self._stack.hu[part], np.float32, order="C"))
-        return resize(hu.to(device).clamp_(min=AIR_HU), *self.frame.shape)
+        stored = self._stack.hu[part]
+        # The usual 16 bits travel to a GPU as they are.
+        hu = to_tensor(stored, np.int16 if stored.dtype == np.int16 else np.float32).to(device)
+        return resize(hu.float().clamp(min=AIR_HU), *self.frame.shape)
 
     def describe(self) -> dict[str, Any]:
         return self._stack.core.describe()

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gloredi.errors import GloReDiError
 from gloredi.hounsfield import MAX_HU
-from gloredi.runtime.arrays import to_array
+from gloredi.runtime.arrays import to_array, to_tensor
 
 _LIMIT_HU = 2e9
 
@@ -19,12 +19,11 @@ class WholeHu:
 
     def store(self, part: slice, hu: Tensor) -> None:
         """Rounds `hu` in place, so that the figures describe the very voxels that are written."""
-        values = to_array(hu.round_())
-        extreme = max(-values.min(), values.max())
+        extreme = hu.round_().abs().max().item()
         if extreme <= MAX_HU:
-            self._voxels[part] = values
+            to_tensor(self._voxels[part]).copy_(hu.short())
         elif extreme <= _LIMIT_HU:
-            self._wide.append((part, values.astype(np.int32)))
+            self._wide.append((part, to_array(hu.int())))
         else:
             raise GloReDiError(
                 f"An image reaches {extreme:.3g} HU, which no material does. Check the pixel size."

@@ -3,6 +3,7 @@
 import gc
 import re
 from contextlib import suppress
+from typing import Self
 
 import torch
 
@@ -34,7 +35,7 @@ class Shortage:
 
     happened = False
 
-    def __enter__(self) -> "Shortage":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:

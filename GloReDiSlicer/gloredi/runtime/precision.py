@@ -33,3 +33,9 @@ def reduced_precision(device: torch.device) -> torch.autocast:
     """The context for convolutions. Projections and the image itself stay outside it."""
     enabled = convolution_dtype(device) is torch.bfloat16
     return torch.autocast(device.type, torch.bfloat16 if enabled else None, enabled)
+
+
+def repeated(features: torch.Tensor, size: int) -> torch.Tensor:
+    """Square features on a finer grid, in their own precision: CUDA's autocast would widen them."""
+    with torch.autocast(features.device.type, enabled=False):
+        return torch.nn.functional.interpolate(features, (size, size), mode="nearest-exact")

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
@@ -15,7 +14,6 @@ from torch import Tensor, nn
 
 from gloredi.runtime.arrays import to_array
 
-T = TypeVar("T")
 _LATEST: deque[list[Tensor]] = deque(maxlen=4)
 """Tensors that Gloo's threads may still hold. To free one they would need Python's lock, which
 torch 2.2 holds while it waits for them to end."""
@@ -66,7 +64,7 @@ def gathered(tensor: Tensor) -> Tensor:
     return torch.cat(parts)
 
 
-def exchanged(value: T) -> list[T]:
+def exchanged[T](value: T) -> list[T]:
     """Every rank's value. It also makes the ranks wait for each other."""
     if not _joined():
         return [value] * own_rank()[1]

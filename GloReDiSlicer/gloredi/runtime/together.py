@@ -1,15 +1,12 @@
 """Steps that torchrun's ranks pass or fail together."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from gloredi.errors import GloReDiError
 from gloredi.runtime.ranks import exchanged, own_rank
 
-T = TypeVar("T")
 
-
-def on_each_rank(work: Callable[[], T]) -> list[T]:
+def on_each_rank[T](work: Callable[[], T]) -> list[T]:
     """Every rank's result. If one is refused, all are, and none is left waiting."""
     try:
         own = work()
@@ -22,6 +19,6 @@ def on_each_rank(work: Callable[[], T]) -> list[T]:
     return [result for _, result in answers]
 
 
-def on_first_rank(work: Callable[..., T], *arguments: object) -> T:
+def on_first_rank[T](work: Callable[..., T], *arguments: object) -> T:
     """Every rank gets the first one's result, or its refusal."""
     return on_each_rank(lambda: [work(*arguments)] if own_rank()[0] == 0 else [])[0][0]

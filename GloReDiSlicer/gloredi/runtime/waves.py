@@ -10,11 +10,9 @@ operation, and very long if another program holds one of their cores.
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
-
-T = TypeVar("T")
 
 
 class Ends(NamedTuple):
@@ -24,7 +22,7 @@ class Ends(NamedTuple):
     last: Any
 
 
-Linked = Generator[Ends | None, Any, T]
+type Linked[T] = Generator[Ends | None, Any, T]
 """At each link it yields its own first and last slice, and is sent the `Ends` just outside them.
 
 It yields None for a mere pause, at which a job can be cancelled.
@@ -33,7 +31,7 @@ It may go on in another thread, so it must not pause inside autocast or a like c
 """
 
 
-def alone(work: Linked[T]) -> T:
+def alone[T](work: Linked[T]) -> T:
     """The result of a chunk that has no neighbours."""
     try:
         next(work)
@@ -43,7 +41,7 @@ def alone(work: Linked[T]) -> T:
         return end.value
 
 
-def in_waves(
+def in_waves[T](
     start: Callable[[int], Linked[T]],
     count: int,
     lanes: int = 1,
@@ -68,7 +66,7 @@ def in_waves(
                 delivered += 1
 
 
-def _advance(work: Linked[T], outside: Any) -> Ends | StopIteration | None:
+def _advance[T](work: Linked[T], outside: Any) -> Ends | StopIteration | None:
     try:
         with torch.no_grad():
             return work.send(outside)
@@ -76,7 +74,7 @@ def _advance(work: Linked[T], outside: Any) -> Ends | StopIteration | None:
         return end.with_traceback(None)
 
 
-class _Wave(Generic[T]):
+class _Wave[T]:
     def __init__(self, start: Callable[[int], Linked[T]], count: int) -> None:
         self._start, self._count, self._started = start, count, 0
         self._works: dict[int, Linked[T]] = {}
@@ -135,7 +133,7 @@ def _lanes(lanes: int) -> Iterator[Callable[..., Future[Any]]]:
         torch.set_num_threads(threads)  # a lane's count also becomes that of any later thread
 
 
-def _at_once(work: Callable[..., T], *arguments: Any) -> Future[T]:
+def _at_once[T](work: Callable[..., T], *arguments: Any) -> Future[T]:
     future: Future[T] = Future()
     future.set_result(work(*arguments))
     return future

@@ -1,33 +1,36 @@
-"""Scans simulated on the fly. A batch depends only on the seed, the step and the rank."""
+"""Scans simulated on the fly. They depend only on the seed, the step, the rank and the device.
+
+A large batch comes in parts, each with a geometry of its own. The CPU draws and scans them.
+"""
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gloredi.ct.geometry import Geometry
+from gloredi.ct.projector import Projector
 from gloredi.ct.projector_cache import ProjectorCache
 from gloredi.ct.scan import Scan, gaps_between
-from gloredi.ct.scanner import Scanner
+from gloredi.ct.simulator import project_exactly
 from gloredi.errors import GloReDiError
 from gloredi.methods.model import Model
-from gloredi.settings import MAX_VIEWS, MIN_SIZE, PHOTONS, USUAL_VIEWS, Acquisition
+from gloredi.settings import PHOTONS, Acquisition
 from gloredi.training.recipe import Recipe
-from gloredi.training.samples import Sample, Samples
+from gloredi.training.samples import Samples
 from gloredi.training.slice_cache import SliceCache
+from gloredi.training.slots import Slot, Slots
 
-SLOTS, SLOT_STEPS = 10, 160
-"""A projector costs several steps to build, so SLOTS of them take turns for this many steps."""
-SLAB_SLICES = 4
-"""Two with both neighbours, and two that stand for a volume's ends."""
-_SLAB_SHARE, _UNEVEN_SHARE = 0.35, 0.08
-_MOST_VIEW_PIXELS = 200 * 512**2
-"""A scan with more is trained on a patch, which bounds the memory and the time of a step."""
+PART_SLICES = 12
+SLAB_SLICES, _LONG_SLAB_SLICES = 4, 6
+"""Two of a slab's slices stand for a volume's ends. Long slabs serve parts that they divide."""
 _KEPT_BYTES = 2 * 2**30
-"""Of the matrices of the slots that wait for their turn."""
+"""Of the matrices of the slots that wait for their turn. A GPU gives them a third of its memory."""
+_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -37,18 +40,35 @@ class Batch:
     teacher_scan: Scan | None
 
 
-class _Slot(NamedTuple):
-    generation: int
-    whole_size: int
-    size: int
-    acquisition: Acquisition
-    source_widths: float
-    angles: int | None
-    """The seed of its angles, if they are uneven."""
-    projectors: ProjectorCache
+class Drawn(NamedTuple):
+    """A part without its projectors, so that it can pass between processes."""
+
+    slot: Slot
+    target: Tensor
+    gaps_mm: Tensor
+    measured: list[Tensor]
+    """The sinograms and their variance, stacked: the student's, and the teacher's if any."""
+
+
+class _Kept:
+    """A slot's projectors on one device."""
+
+    def __init__(self, slot: Slot, device: torch.device) -> None:
+        self.slot, self._device, self.cache = slot, device, ProjectorCache()
+        self._projectors: dict[int, Projector] = {}
+
+    def projector(self, factor: int, slices: int) -> Projector:
+        """Of a whole part, with `factor` times the views. It is the very same one each time."""
+        if factor not in self._projectors:
+            scanner = self.slot.scanner(self.slot.acquisition, 1, factor, self.cache)
+            numbers = self.slot.slice_numbers(slices)
+            self._projectors[factor] = scanner.projector(numbers, self._device)
+        return self._projectors[factor]
 
 
 class Batches:
+    """Its items are parts: those of step 0, then those of step 1."""
+
     def __init__(
         self,
         cache: SliceCache,
@@ -58,37 +78,62 @@ class Batches:
         device: torch.device,
         rank: int = 0,
     ) -> None:
-        self._model, self._recipe, self._rank = model, recipe, rank
-        self._slots: dict[int, _Slot] = {}
-        # Slices are enlarged only on request, as they then hold no finer detail.
-        fitting = [size for size in model.sizes if size <= cache.sides.max()]
-        self._sizes = recipe.size or fitting or [min(model.sizes)]
-        self._samples = {False: Samples(cache, numbers, 1, device)}
+        self._recipe, self._rank, self.device = recipe, rank, device
+        self._slots = Slots(model, recipe, cache.sides.max(), device, rank)
+        self._kept: dict[torch.device, dict[int, _Kept]] = {}
+        self._factors = [1] if recipe.variant == "N" else [1, recipe.teacher_factor]
+        parts = np.array_split(np.arange(recipe.batch), math.ceil(recipe.batch / PART_SLICES))
+        self.part_sizes = [len(part) for part in parts]
+        self._samples = {False: Samples(cache, numbers, 1)}
         if recipe.stagger:
             if not len(cache.in_runs(numbers, SLAB_SLICES)):
                 raise GloReDiError(
                     f"Staggered views need {SLAB_SLICES} adjacent slices, and no training scan has "
                     "them. Add whole series, and prepare the slices again."
                 )
-            self._samples[True] = Samples(cache, numbers, SLAB_SLICES, device)
+            fits = not any(size % _LONG_SLAB_SLICES for size in self.part_sizes)
+            is_long = fits and len(cache.in_runs(numbers, _LONG_SLAB_SLICES))
+            length = _LONG_SLAB_SLICES if is_long else SLAB_SLICES
+            self._samples[True] = Samples(cache, numbers, length)
 
-    def __getitem__(self, step: int) -> Batch:
-        slot, recipe = self._slot(step), self._recipe
-        share, stagger = slot.size / slot.whole_size, slot.acquisition.stagger
-        rng = np.random.default_rng([recipe.seed, 0, step, self._rank])
-        factors = [1] if recipe.variant == "N" else [1, recipe.teacher_factor]
-        count = math.ceil(recipe.batch / SLAB_SLICES) if stagger else recipe.batch
-        samples = [self._samples[stagger].draw(slot.size, share, rng) for _ in range(count)]
-        acquisitions = [self._exposed(slot.acquisition, share, rng) for _ in samples]
+    def __getitem__(self, index: int) -> Batch:
+        return self.placed(self.drawn(index))
+
+    def drawn(self, index: int) -> Drawn:
+        parts = len(self.part_sizes)
+        step, part = divmod(index, parts)
+        slot = self._slots.at(step, part)
+        share, source = slot.size / slot.whole_size, self._samples[slot.acquisition.stagger]
+        rng = np.random.default_rng([self._recipe.seed, 0, step, self._rank * parts + part])
+        count = math.ceil(self.part_sizes[part] / source.length)
+        samples = [source.draw(slot.size, share, rng) for _ in range(count)]
+        exposures = [self._exposed(slot.acquisition, share, rng) for _ in samples]
+        target, kept = torch.cat([one.density for one in samples]), self._keep(slot, _CPU)
+        numbers, measured = list(batched(slot.slice_numbers(len(target)), source.length)), []
+        for factor in self._factors:
+            projector, scans = kept.projector(factor, len(target)), []
+            slabs = projector.each(project_exactly, target).split(source.length)
+            for one, exposure, slab, own in zip(samples, exposures, slabs, numbers, strict=True):
+                scanner = slot.scanner(exposure, one.pixel_mm, factor, kept.cache)
+                scan = scanner.measured(scanner.exposed(slab, own), own)
+                scans.append(torch.stack([scan.sinograms, scan.variance]))
+            measured.append(torch.cat(scans, 1))
+        gaps = [gaps_between(np.arange(source.length) * one.gap_mm, _CPU) for one in samples]
+        return Drawn(slot, target, torch.cat(gaps), measured)
+
+    def placed(self, drawn: Drawn) -> Batch:
+        """On the device."""
+        slot, kept = drawn.slot, self._keep(drawn.slot, self.device)
+        target, gaps_mm, *measured = (
+            one.to(self.device, non_blocking=True)
+            for one in (drawn.target, drawn.gaps_mm, *drawn.measured)
+        )
+        gaps = gaps_mm if slot.acquisition.stagger else None
         student, *teacher = (
-            Scan.joined(
-                [_scan(slot, *pair, factor) for pair in zip(samples, acquisitions, strict=True)]
-            )
-            for factor in factors
+            Scan(kept.projector(factor, len(target)), sinograms, variance, gaps, slot.whole_size)
+            for factor, (sinograms, variance) in zip(self._factors, measured, strict=True)
         )
-        return Batch(
-            torch.cat([one.density for one in samples]), student, next(iter(teacher), None)
-        )
+        return Batch(target, student, next(iter(teacher), None))
 
     def _exposed(self, scan: Acquisition, share: float, rng: np.random.Generator) -> Acquisition:
         """With a dose and a seed. A patch gets its share of the photons."""
@@ -104,87 +149,16 @@ class Batches:
             scan, photons=photons, electronic_noise=electronic, seed=int(rng.integers(2**31 - 1))
         )
 
-    def _slot(self, step: int) -> _Slot:
-        order = np.random.default_rng([self._recipe.seed, 1, step // SLOTS]).permutation(SLOTS)
-        number = int(order[step % SLOTS])
-        generation = (step + number * SLOT_STEPS // SLOTS) // SLOT_STEPS
-        if number not in self._slots or self._slots[number].generation != generation:
-            self._slots[number] = self._new_slot(number, generation)
-        waiting = [slot.projectors for at, slot in self._slots.items() if at != number]
-        while sum(one.bytes for one in waiting) > _KEPT_BYTES:
-            max(waiting, key=lambda one: one.bytes).clear()
-        return self._slots[number]
-
-    def _new_slot(self, number: int, generation: int) -> _Slot:
-        recipe = self._recipe
-        # Sizes and slabs are the same on every rank, so that all have as much to do in a step.
-        common = np.random.default_rng([recipe.seed, 3, number, generation])
-        stagger = recipe.stagger and (common.random() < _SLAB_SHARE or recipe.links_only)
-        whole = self._sizes[(number + generation) % len(self._sizes)]
-        size = min(whole, recipe.patch or whole)
-        rng = np.random.default_rng([recipe.seed, 2, number, generation, self._rank])
-        quantile = (number + rng.random()) / SLOTS
-        geometry = str(rng.choice(recipe.geometry or self._model.geometries))
-        is_uneven = not (stagger or recipe.views) and rng.random() < _UNEVEN_SHARE
-        # Turned and uneven views have fewer symmetries, and so larger matrices.
-        cost = (5 if stagger or is_uneven else 1) * (1 if recipe.variant == "N" else 2)
-        while True:
-            views = self._views(quantile, size / whole, rng)
-            if cost * views * size**2 <= _MOST_VIEW_PIXELS or size < 2 * MIN_SIZE:
-                break
-            size //= 2
-        acquisition = Acquisition(views=views, stagger=stagger, geometry=geometry)
-        widths, angles = round(math.exp(rng.uniform(0, 1)), 3), int(rng.integers(2**31))
-        return _Slot(
-            generation,
-            whole,
-            size,
-            acquisition,
-            widths,
-            angles if is_uneven else None,
-            ProjectorCache(),
-        )
-
-    def _views(self, quantile: float, share: float, rng: np.random.Generator) -> int:
-        """A view count for a patch that is `share` of a slice wide."""
-        if listed := sorted(self._recipe.views):
-            return max(2, round(listed[int(quantile * len(listed))] * share))
-        low, high = self._model.views
-        usual = np.clip([0.85 * USUAL_VIEWS[0], 1.1 * USUAL_VIEWS[-1]], low, high)
-        logs = np.log([low, *usual, high])
-        views = math.exp(np.interp(quantile, [0, 0.05, 0.92, 1], logs)) * share
-        # Multiples of four have the most symmetries, and so train fastest.
-        multiple = 1 if views < 24 and rng.random() < 0.3 else 2 if views < 24 else 4
-        return max(2, multiple * round(views / multiple))
+    def _keep(self, slot: Slot, device: torch.device) -> _Kept:
+        kept = self._kept.setdefault(device, {})
+        own = kept.pop(slot.number, None)
+        most = _KEPT_BYTES if device == _CPU else _card_bytes(device) / 3
+        while sum(one.cache.bytes for one in kept.values()) > most:
+            del kept[max(kept, key=lambda number: kept[number].cache.bytes)]
+        kept[slot.number] = own if own and own.slot == slot else _Kept(slot, device)
+        return kept[slot.number]
 
 
-def _scan(slot: _Slot, sample: Sample, acquisition: Acquisition, factor: int) -> Scan:
-    """With `factor` times the views, and noise of its own."""
-    acquisition = replace(
-        acquisition,
-        views=min(acquisition.views * factor, MAX_VIEWS),
-        source_mm=slot.source_widths * slot.size * sample.pixel_mm,
-        seed=acquisition.seed ^ (factor > 1),
-    )
-    geometry = Scanner(acquisition, slot.size, sample.pixel_mm).geometry
-    if slot.angles is not None:
-        geometry = _uneven(geometry, np.random.default_rng(slot.angles))
-    scanner = Scanner(acquisition, slot.size, sample.pixel_mm, geometry, slot.projectors)
-    numbers = np.arange(len(sample.density))
-    scan = scanner.simulate(sample.density, (numbers + acquisition.seed // 2).tolist())
-    gaps_mm = gaps_between(numbers * sample.gap_mm, sample.density.device)
-    return replace(
-        scan, gaps_mm=gaps_mm if acquisition.stagger else None, whole_size=slot.whole_size
-    )
-
-
-def _uneven(even: Geometry, rng: np.random.Generator) -> Geometry:
-    """Such angles as measured scans have: shaken, golden, random, or over a full turn."""
-    counts = np.arange(even.views)
-    turns = [
-        (counts + rng.uniform(-0.5, 0.5, even.views)) / even.views,
-        counts * (math.sqrt(5) - 1) / 2,
-        rng.random(even.views),
-        counts / even.views * 2 * math.pi / even.period,
-    ][rng.integers(4)]
-    return replace(even, angles_rad=tuple(((turns + rng.random()) * even.period).tolist()))
+@lru_cache
+def _card_bytes(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[1]

@@ -1,8 +1,9 @@
 """One training iteration of GloReDi: the teacher's step, then the student's."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from torch.nn.functional import l1_loss, mse_loss
 from gloredi.ct.scan import Scan
 from gloredi.methods.networks.base import Network
 from gloredi.runtime.ranks import gathered, own_rank, replicated
+from gloredi.runtime.replays import Lane
 from gloredi.training.batches import Batch
 from gloredi.training.losses import (
     band_vectors,
@@ -23,6 +25,9 @@ from gloredi.training.losses import (
 )
 from gloredi.training.recipe import Recipe
 from gloredi.training.soap import Soap
+
+type _Gradients = list[Tensor | None]
+"""For each parameter of an optimiser, if the loss reached it."""
 
 
 class _Pair(nn.Module):
@@ -52,9 +57,25 @@ class _Learner:
         self.run = replicated(self.pair)
         self.optimiser = Soap(self.pair.parameters())
 
-    def learn(self, loss: Tensor, rate: float) -> None:
-        """Raises FloatingPointError, with no weight changed, if the gradient is not finite."""
+    def gradients(self, loss: Tensor) -> _Gradients:
         loss.backward()
+        found = [parameter.grad for parameter in self.optimiser.parameters]
+        for parameter in self.optimiser.parameters:
+            parameter.grad = None
+        return found
+
+    def learn(self, parts: Sequence[_Gradients], rate: float) -> None:
+        """From their sum. If it is not finite, raises FloatingPointError and changes nothing."""
+        for part in parts:
+            sums, terms = [], []
+            for parameter, gradient in zip(self.optimiser.parameters, part, strict=True):
+                if parameter.grad is None:
+                    parameter.grad = gradient
+                elif gradient is not None:
+                    sums.append(parameter.grad)
+                    terms.append(gradient)
+            if sums:
+                torch._foreach_add_(sums, terms)
         if not nn.utils.clip_grad_norm_(self.optimiser.parameters, 1.0).isfinite():
             self.pair.zero_grad()
             raise FloatingPointError
@@ -71,6 +92,9 @@ class Distiller:
     def __init__(self, network: Network, recipe: Recipe) -> None:
         self._recipe = recipe
         self.student = _Learner(network.encoder, network.decoder)
+        # Ranks exchange their gradients, and a teacher's bank grows, so neither can be recorded.
+        self._is_recorded = network.is_steady and recipe.variant == "N" and own_rank()[1] == 1
+        self._lanes: list[Lane] = []
         self.teacher: _Learner | None = None
         self.banks: dict[str, Tensor] = {}
         """The latest student vectors, apart for each length, since it depends on the slice size."""
@@ -91,15 +115,46 @@ class Distiller:
         for learner in self._learners().values():
             learner.pair.train(not settled)
 
-    def step(self, batch: Batch, rate: float) -> float:
-        """Returns the student's pixel loss."""
+    def step(self, parts: Sequence[Batch], rate: float) -> float:
+        """Returns the student's pixel loss. A teacher takes a step for each of a batch's parts."""
+        device, share = parts[0].target.device, 1 / len(parts)
+        with self._seeded(device):
+            if self._is_recorded:
+                self._lanes += [Lane(device) for _ in parts[len(self._lanes) :]]
+                lanes = list(zip(self._lanes, parts, strict=False))
+                studied = [self._started(lane, part, share, rate) for lane, part in lanes]
+                for lane in self._lanes:
+                    lane.join()
+            else:
+                studied = [self._studied(part, share, rate) for part in parts]
+        losses, gradients = zip(*studied, strict=True)
+        loss = torch.stack(losses).mean().item()
+        self.student.learn(gradients, rate)
+        return loss
+
+    def _studied(self, part: Batch, share: float, rate: float) -> tuple[Tensor, _Gradients]:
         guide = None
-        with self._seeded(batch.target.device):
-            if self.teacher is not None and batch.teacher_scan is not None:
-                guide = self.teach(self.teacher, batch.teacher_scan, batch.target, rate)
-            loss, total, latent = self.student.run(batch.scan, batch.target)
-        self.student.learn(total if guide is None else total + self._pull(latent, guide), rate)
-        return loss.item()
+        if self.teacher is not None and part.teacher_scan is not None:
+            guide = self.teach(self.teacher, part.teacher_scan, part.target, rate)
+        loss, total, latent = self.student.run(part.scan, part.target)
+        total = total if guide is None else total + self._pull(latent, guide)
+        return loss.detach(), self.student.gradients(share * total)
+
+    def _started(
+        self, lane: Lane, part: Batch, share: float, rate: float
+    ) -> tuple[Tensor, _Gradients]:
+        """The same, on a lane."""
+        scan = part.scan
+
+        def work(
+            target: Tensor, sinograms: Tensor, variance: Tensor, gaps_mm: Tensor | None = None
+        ) -> tuple[Tensor, _Gradients]:
+            own = replace(scan, sinograms=sinograms, variance=variance, gaps_mm=gaps_mm)
+            return self._studied(Batch(target, own, None), share, rate)
+
+        inputs = [part.target, scan.sinograms, scan.variance, scan.gaps_mm]
+        given, case = [one for one in inputs if one is not None], self.student.pair.training
+        return lane.start(work, given, scan.projector, case, lambda: scan.projector.is_whole)
 
     @contextmanager
     def _seeded(self, device: torch.device) -> Iterator[None]:
@@ -116,7 +171,7 @@ class Distiller:
             for own, other in zip(teacher.pair.decoder.parameters(), followed, strict=True):
                 own.lerp_(other.detach(), 1 - self._recipe.momentum)
         _, total, latent = teacher.run(scan, target)
-        teacher.learn(total, rate)
+        teacher.learn([teacher.gradients(total)], rate)
         return latent.detach()
 
     def _pull(self, latent: Tensor, guide: Tensor) -> Tensor:

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
@@ -15,8 +17,9 @@ from gloredi.methods.tensor_file import read_tensors, write_tensors
 from gloredi.progress import Progress, silent
 from gloredi.runtime.device import Device
 from gloredi.runtime.ranks import exchanged, own_rank, process_group
-from gloredi.training.batches import Batches
+from gloredi.training.batches import Batch, Batches
 from gloredi.training.distillation import Distiller
+from gloredi.training.feed import steps_from
 from gloredi.training.history import History
 from gloredi.training.recipe import Recipe
 from gloredi.training.recovery import recovering
@@ -136,6 +139,10 @@ class _Run:
         return peak * min(1, (self.history.steps + 1) / warm_up) * min(1, decay)
 
     def finish(self, progress: Progress) -> None:
+        with closing(steps_from(self._batches, self.history.steps)) as steps:
+            self._spend_budget(steps, progress)
+
+    def _spend_budget(self, steps: Iterator[Sequence[Batch]], progress: Progress) -> None:
         history = self.history
         began = time.monotonic() - history.seconds
         if history.steps == 0:
@@ -148,10 +155,10 @@ class _Run:
             label = f"step {history.steps}" + ("" if best is None else f", best {best:.2f} dB")
             progress(self._share(), 1, label)
             self._distiller.set_mode(settled=self._recipe.init is not None or self._share() > 0.5)
-            batch = self._batches[history.steps]
+            parts = next(steps)
             try:
-                loss = self._distiller.step(batch, self._rate())
-                history.slices += len(batch.target) * self._ranks
+                loss = self._distiller.step(parts, self._rate())
+                history.slices += sum(len(part.target) for part in parts) * self._ranks
                 history.losses.append(round(loss, 4))
                 failures = 0
             except FloatingPointError:

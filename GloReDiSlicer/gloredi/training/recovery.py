@@ -1,7 +1,6 @@
 """Going on with a training whose GPU has run out of memory."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from gloredi.errors import GloReDiError
 from gloredi.progress import Progress
@@ -10,10 +9,8 @@ from gloredi.runtime.gpu_memory import CPU_INSTEAD, Shortage, release
 from gloredi.runtime.ranks import own_rank
 from gloredi.training.recipe import RESUME, Recipe
 
-T = TypeVar("T")
 
-
-def recovering(
+def recovering[T](
     attempt: Callable[[Device, bool, Progress], T], request: str, resume: bool, progress: Progress
 ) -> T:
     """`attempt(device, resume, progress)`, and if need be again on the CPU, from its checkpoint.

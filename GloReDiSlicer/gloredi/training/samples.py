@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from gloredi.ct.units import to_density
@@ -27,17 +26,15 @@ class Sample(NamedTuple):
 class Samples:
     """Slabs of `length` adjacent slices, from among `numbers`."""
 
-    def __init__(
-        self, cache: SliceCache, numbers: np.ndarray, length: int, device: torch.device
-    ) -> None:
-        self._cache, self._length, self._device = cache, length, device
+    def __init__(self, cache: SliceCache, numbers: np.ndarray, length: int) -> None:
+        self._cache, self.length = cache, length
         self._numbers = cache.in_runs(numbers, length)
         self._chances = cache.chances(self._numbers)
 
     def draw(self, size: int, share: float, rng: np.random.Generator) -> Sample:
         """On `size` pixels, which stand for `share` of a whole slice's."""
         hu, pixel_mm, gap_mm = self._slab(rng.choice(self._numbers, p=self._chances), rng)
-        slab, kind = to_density(to_tensor(hu).to(self._device)), rng.random()
+        slab, kind = to_density(to_tensor(hu)), rng.random()
         if kind < _HEAD_SHARE:
             slab, pixel_mm = made_up_head(slab, gap_mm, rng), HEAD_FIELD_MM / slab.shape[-1]
         elif kind < _HEAD_SHARE + _QUIET_SHARE:
@@ -53,13 +50,13 @@ class Samples:
         cache, run = self._cache, self._cache.run_of(number)
         gap_mm = float(cache.gaps_mm[run[-1]])
         stride = merged = 1
-        if gap_mm and (most := len(run) // self._length) > 1:
+        if gap_mm and (most := len(run) // self.length) > 1:
             kind = rng.random()
             if kind < 0.3:
                 stride = merged = _up_to(min(most, _THICKEST_MM / gap_mm), rng)
             elif kind < 0.38:
                 stride = _up_to(min(most, FAR_MM / gap_mm), rng)
-        span = (self._length - 1) * stride + merged
+        span = (self.length - 1) * stride + merged
         first = min(max(number - span // 2, run.start), run.stop - span)
         hu = [
             np.mean([cache[start + at].hu for at in range(merged)], 0, np.float32)

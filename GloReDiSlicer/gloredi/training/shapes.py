@@ -5,8 +5,12 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from gloredi.runtime.arrays import to_tensor
+
+_LEAST_SIGMA = 3
+"""A smoother texture is made on a coarser grid, where it is this many pixels wide."""
 
 
 def depth_inside(like: Tensor, centre: np.ndarray, radii: np.ndarray) -> Tensor:
@@ -35,11 +39,13 @@ def blurred(slab: Tensor, sigma: float) -> Tensor:
 
 def texture(like: Tensor, sigma: float, drift: float, rng: np.random.Generator) -> Tensor:
     """Smooth noise of unit deviation, which is `drift` radians further on in each slice."""
+    size = like.shape[-1]
+    coarse = min(size, 16 * math.ceil(size * _LEAST_SIGMA / sigma / 16))
     if drift >= math.pi / 2:
-        white = rng.standard_normal(like.shape, np.float32)
+        white = rng.standard_normal((len(like), coarse, coarse), np.float32)
     else:
         turns = drift * np.arange(len(like), dtype=np.float32)[:, None, None]
-        first, second = rng.standard_normal((2, *like.shape[1:]), np.float32)
+        first, second = rng.standard_normal((2, coarse, coarse), np.float32)
         white = np.cos(turns) * first + np.sin(turns) * second
-    smooth = blurred(to_tensor(white).to(like), sigma)
-    return smooth / smooth.std()
+    smooth = blurred(to_tensor(white), sigma * coarse / size)
+    return interpolate((smooth / smooth.std())[None], (size, size), mode="bilinear")[0]

@@ -58,6 +58,10 @@ class SliceCache:
         )
         self._runs = np.cumsum(self.gaps_mm == 0)
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """Another process opens the file for itself."""
+        return SliceCache, (self._path,)
+
     def __len__(self) -> int:
         return len(self.sides)
 

@@ -4,16 +4,20 @@ It reaches a given quality in far fewer steps than Adam, which decides what a CP
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 import torch
 from torch import Tensor
+
+from gloredi.runtime.replays import Lane
 
 BETAS = (0.95, 0.99)
 LOOK_AHEAD = 0.2
 """The share of the latest gradient that is mixed into the momentum, after Nesterov."""
 KERNEL_DECAY = 0.2
 """Without it, noise alone makes kernels several times larger, and learning slows to match."""
-REFRESH_STEPS = 20
+REFRESH_STEPS, _LATE_GPU_REFRESH_STEPS, _EARLY_STEPS = 20, 80, 200
+"""On a GPU, new bases take as long as many steps."""
 LONGEST_AXIS = 512
 _CPU_STACK_VALUES = 2**17
 """Larger stacks fall out of a core's cache. On a GPU, fewer launches matter more."""
@@ -26,6 +30,7 @@ class Soap:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.state: dict[str, Tensor] = {"steps": torch.tensor(0)}
         """By each parameter's number. They are views of the stacks, so write into them."""
+        self._lane = Lane(self.parameters[0].device)
         self._stacks: list[_Stack] = []
         for numbers in _alike(self.parameters):
             stack = _Stack.fresh([self.parameters[number] for number in numbers])
@@ -38,14 +43,30 @@ class Soap:
         """Apply the parameters' gradients, and clear them."""
         steps = int(self.state["steps"].add_(1))
         size = rate * (1 - BETAS[1] ** steps) ** 0.5 / (1 - BETAS[0] ** steps)
-        for whole in self._stacks:
-            for stack in whole.with_gradients():
-                updates = stack.updates(refresh=steps == 1 or steps % REFRESH_STEPS == 0)
-                if stack.parameters[0].ndim == 4:
-                    torch._foreach_mul_(stack.parameters, 1 - rate * KERNEL_DECAY)
-                torch._foreach_sub_(stack.parameters, updates, alpha=size)
+        found = {at: one.grad for at, one in enumerate(self.parameters) if one.grad is not None}
+        factors = self.parameters[0].new_tensor([size, 1 - rate * KERNEL_DECAY])
+        is_often = factors.is_cpu or steps < _EARLY_STEPS
+        period, reached = REFRESH_STEPS if is_often else _LATE_GPU_REFRESH_STEPS, tuple(found)
+        if steps == 1 or steps % period == 0:
+            self._apply(True, reached, factors, *found.values())
+        else:
+            work = partial(self._apply, False, reached)
+            self._lane.start(work, [factors, *found.values()], self, reached)
+            self._lane.join()
         for parameter in self.parameters:
             parameter.grad = None
+
+    def _apply(
+        self, refresh: bool, reached: tuple[int, ...], factors: Tensor, *gradients: Tensor
+    ) -> None:
+        size, decay = factors
+        for at, gradient in zip(reached, gradients, strict=True):
+            self.parameters[at].grad = gradient
+        for whole in self._stacks:
+            for stack in whole.with_gradients():
+                if stack.parameters[0].ndim == 4:
+                    torch._foreach_mul_(stack.parameters, decay)
+                torch._foreach_sub_(stack.parameters, stack.updates(refresh, size))
 
 
 def _alike(parameters: list[Tensor]) -> list[list[int]]:
@@ -85,7 +106,7 @@ class _Stack:
             for at in reached
         ]
 
-    def updates(self, refresh: bool) -> list[Tensor]:
+    def updates(self, refresh: bool, size: Tensor) -> list[Tensor]:
         each = [_as_axes(one.grad) for one in self.parameters if one.grad is not None]
         gradient = torch.stack(each) if len(each) > 1 else each[0][None].contiguous()
         mean, square, bases = self.state["mean"], self.state["square"], {}
@@ -99,7 +120,7 @@ class _Stack:
         square.lerp_(_rotate(gradient, bases).square(), 1 - BETAS[1])
         update = _rotate(mean.lerp(gradient, LOOK_AHEAD), bases).div_(square.sqrt().add_(1e-10))
         update = _rotate(update.clamp_(-3, 3), {axis: basis.mT for axis, basis in bases.items()})
-        return list(_from_axes(update, self.parameters[0]).unbind())
+        return list(_from_axes(update.mul_(size), self.parameters[0]).unbind())
 
 
 def _as_axes(tensor: Tensor) -> Tensor:

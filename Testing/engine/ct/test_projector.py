@@ -3,7 +3,6 @@ import math
 import weakref
 from dataclasses import replace
 
-import astra
 import numpy as np
 import pytest
 import torch
@@ -26,6 +25,7 @@ def difference(ours, truth):
 
 
 def astra_project(image, geometry, kind="line"):
+    astra = pytest.importorskip("astra")
     angles = np.array(geometry.angles_rad)
     if geometry.is_fan:
         # ASTRA's source starts below the image, where ours does; its detector lies at the centre.

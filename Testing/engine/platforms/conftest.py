@@ -7,9 +7,10 @@ from gloredi.methods.model import Model
 from gloredi.methods.networks.data_consistent import DataConsistentStudent
 from gloredi.methods.tensor_file import read_tensors
 from gloredi.progress import silent
+from gloredi.runtime import replays
 from gloredi.runtime.device import cuda_problem
 from gloredi.runtime.precision import convolution_dtype
-from gloredi.training import batches
+from gloredi.training import slots
 from gloredi.training.job import train_model
 from gloredi.training.recipe import Recipe
 from support.card import Card
@@ -24,11 +25,12 @@ def forget_devices():
 
 
 @pytest.fixture
-def card(claim_bfloat16):
+def card(claim_bfloat16, monkeypatch):
     """A Turing card beside a CPU that also computes in float32, and no bridge to NumPy."""
     if torch.cuda.is_available():
         pytest.skip("the tests marked cuda use the real card")
     claim_bfloat16(False)
+    monkeypatch.setattr(replays, "can_record", lambda _: False)
     forget_devices()
     with dead_bridge(), Card().plugged_in() as card:
         yield card
@@ -54,7 +56,7 @@ def small_model(tmp_path_factory):
 @pytest.fixture
 def train(scans, small_model, tmp_path, monkeypatch):
     """Fine-tunes the small model with a teacher. Returns what the checkpoint holds."""
-    monkeypatch.setattr(batches, "SLOTS", 1)
+    monkeypatch.setattr(slots, "SLOTS", 1)
 
     def run(name, progress=silent, resume=False, overwrite=False, **options):
         output = tmp_path / f"{name}.safetensors"

@@ -48,7 +48,7 @@ def test_which_weights_each_variant_updates(cache, model, variant, by_the_teache
     assert batch.teacher_scan.projector.geometry.views == 2 * batch.scan.projector.geometry.views
     distiller.teach(distiller.teacher, batch.teacher_scan, batch.target, 1e-3)
     assert changed(start, weights(distiller)) == by_the_teachers_step
-    distiller.step(batch, 1e-3)
+    distiller.step([batch], 1e-3)
     assert changed(start, weights(distiller)) == by_the_teachers_step | {
         "student encoder",
         "student decoder",
@@ -58,9 +58,9 @@ def test_which_weights_each_variant_updates(cache, model, variant, by_the_teache
 def test_the_teachers_decoder_is_a_moving_average_in_variant_e(cache):
     distiller, batches = set_up(cache, variant="E", teacher_factor=3)
     assert batches[0].teacher_scan.projector.geometry.views == 24
-    distiller.step(batches[0], 1e-3)
+    distiller.step([batches[0]], 1e-3)
     before = weights(distiller)
-    distiller.step(batches[1], 1e-3)
+    distiller.step([batches[1]], 1e-3)
     expected = 0.9 * before["teacher decoder"] + 0.1 * before["student decoder"]
     assert torch.allclose(weights(distiller)["teacher decoder"], expected, atol=1e-7)
 
@@ -80,10 +80,10 @@ def test_only_the_distillation_losses_tell_e_from_n(cache, options, pulls):
     gradients = []
     for variant in "EN":
         distiller, batches = set_up(cache, variant=variant, **options)
-        distiller.step(batches[0], 0)
+        distiller.step([batches[0]], 0)
         first = next(distiller.student.pair.encoder.parameters())
         first.register_hook(gradients.append)
-        distiller.step(batches[1], 0)
+        distiller.step([batches[1]], 0)
     assert distiller.teacher is None
     assert ((gradients[0] - gradients[1]).norm() > 1e-3 * gradients[1].norm()) == pulls
 
@@ -96,9 +96,9 @@ def test_pixelwise_distillation_losses(cache, kind, expected):
 
 def test_the_bank_keeps_the_latest_vectors(cache):
     distiller, batches = set_up(cache, variant="E", bank=3)
-    distiller.step(batches[0], 1e-3)
+    distiller.step([batches[0]], 1e-3)
     (first,) = distiller.banks.values()
-    distiller.step(batches[1], 1e-3)
+    distiller.step([batches[1]], 1e-3)
     (second,) = distiller.banks.values()
     assert len(second) == 3
     assert torch.equal(second[2], first[0])

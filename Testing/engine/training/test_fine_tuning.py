@@ -8,7 +8,7 @@ import torch
 
 from gloredi.errors import GloReDiError
 from gloredi.methods.model import load_model
-from gloredi.training import batches, loop
+from gloredi.training import batches, loop, slots
 from gloredi.training.preparation import prepare
 from gloredi.training.recipe import Recipe
 from gloredi.training.slice_cache import SliceCache
@@ -82,11 +82,11 @@ def test_the_matrices_that_wait_for_their_turn_are_bounded(series, monkeypatch):
     roomy = [made[step].scan.sinograms for step in range(12)]
     monkeypatch.setattr(batches, "_KEPT_BYTES", 0)
     assert all(torch.equal(made[step].scan.sinograms, one) for step, one in enumerate(roomy))
-    assert sum(slot.projectors.bytes > 0 for slot in made._slots.values()) == 1
+    assert sum(kept.cache.bytes > 0 for kept in made._kept[CPU].values()) == 1
 
 
 def test_a_dense_scan_is_trained_on_a_patch(series, monkeypatch):
-    monkeypatch.setattr(batches, "_MOST_VIEW_PIXELS", 100 * 64**2)
+    monkeypatch.setitem(slots.PACES, "cpu", slots.Pace(160, 100 * 64**2))
     for views, size in ((100, 64), (400, 32)):
         recipe = Recipe(size=64, views=views, variant="N")
         model = replace(starting_model(recipe), geometries=("parallel",))

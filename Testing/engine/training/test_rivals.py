@@ -69,7 +69,7 @@ def test_both_domains_learn_beside_a_teacher(cache, name, variant):
     distiller.set_mode(settled=name == "ddptrans")  # without its dropout
     at_first = losses()[0]
     for _ in range(14):
-        distiller.step(batch, 5e-4)
+        distiller.step([batch], 5e-4)
     restored, draft, final = losses()
     assert restored < at_first
     assert final < draft
@@ -93,7 +93,7 @@ def test_dudotrans_learns_from_a_scan_without_noise(cache):
     recipe = Recipe(model="dudotrans", variant="N", **TINY | {"photons": (None,)})
     model = starting_model(recipe)
     batch = Batches(cache, cache.split(0)[0], model, recipe, CPU)[0]
-    assert math.isfinite(Distiller(model.network, recipe).step(batch, 1e-3))
+    assert math.isfinite(Distiller(model.network, recipe).step([batch], 1e-3))
 
 
 def test_every_architecture_gets_the_same_samples(cache):

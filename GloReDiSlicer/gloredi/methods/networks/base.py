@@ -44,6 +44,8 @@ class Network(nn.Module):
     decoder: nn.Module
     memory_factor = 4
     """How many times as much memory a slice takes in it as in the data-consistent student."""
+    is_steady = False
+    """Whether, with the same projector, it launches the same kernels and never waits for one."""
     options: dict[str, Any]
     """The constructor's arguments, which a model file records."""
 

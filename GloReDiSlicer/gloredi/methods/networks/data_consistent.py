@@ -80,6 +80,7 @@ class DataConsistentStudent(Network):
     encoder: _Encoder
     decoder: _Decoder
     memory_factor = 1
+    is_steady = True
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """What the dual-domain networks share: restore the sinogram, reconstruct it, correct the image."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,6 @@ from gloredi.methods.networks.image_only import corrected, padded
 from gloredi.methods.networks.ordered_views import OrderedViews
 from gloredi.runtime.precision import reduced_precision
 
-T = TypeVar("T", nn.Conv2d, nn.ConvTranspose2d)
 _SINOGRAM_CHANGE = 1 / 128
 """What an output of 1 adds to a ray, in widths of the image filled with water."""
 
@@ -37,7 +36,7 @@ class Design(NamedTuple):
     sinogram_error: Callable[[Tensor], Tensor]
 
 
-def from_zero(layer: T) -> T:
+def from_zero[T: (nn.Conv2d, nn.ConvTranspose2d)](layer: T) -> T:
     """A last layer, with which a new network begins by changing nothing."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

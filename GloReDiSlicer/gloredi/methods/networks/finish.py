@@ -71,7 +71,7 @@ class Finish(nn.Module):
         removed = (logits - 2 - 2 * torch.stack(strengths[:_WEAKENED], 1).relu()).sigmoid()
         shares = interpolate(removed.contiguous(), scale_factor=_BLOCK, mode="bilinear")
         size = image.shape[-1]
-        for share, band in zip(shares[..., :size, :size].unbind(1), bands, strict=False):
+        for share, band in zip(shares[..., :size, :size].unbind(1), bands[:_WEAKENED], strict=True):
             image = torch.addcmul(image, share, band, value=-1)
         return image.relu_()
 

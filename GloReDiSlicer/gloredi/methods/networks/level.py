@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
 
 from gloredi.ct.resample import resize
 from gloredi.ct.scan import Scan
@@ -15,7 +14,7 @@ from gloredi.methods.networks.finish import Finish
 from gloredi.methods.networks.links import Link, Seen, SpacingControls, look_around
 from gloredi.methods.networks.mirrors import COPIES, tie_mirrors
 from gloredi.methods.networks.unet import UNet, as_channels
-from gloredi.runtime.precision import convolution_dtype, reduced_precision
+from gloredi.runtime.precision import convolution_dtype, reduced_precision, repeated
 from gloredi.runtime.waves import Linked
 
 
@@ -176,4 +175,4 @@ def _carry(layer: nn.Module | None, features: Tensor | None, size: int) -> Tenso
     """Bring an earlier level's features to this level's width and grid."""
     if layer is None or features is None:
         return None
-    return interpolate(layer(features), (size, size), mode="nearest-exact")
+    return repeated(layer(features), size)

@@ -132,6 +132,7 @@ class PaperStudent(Network):
 
     encoder: _Encoder
     decoder: _Decoder
+    is_steady = True
 
     def __init__(self, encoder_blocks: int = 7, decoder_blocks: int = 2) -> None:
         super().__init__()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from gloredi.methods.networks.fourier import SpectralTransform
 from gloredi.methods.networks.mirrors import tie_mirrors
+from gloredi.runtime.precision import repeated
 
 
 def as_channels(images: Sequence[Tensor], margin: int, dtype: torch.dtype) -> Tensor:
@@ -88,6 +89,6 @@ class UNet(nn.Module):
             features = features + self.spectral(features)
         bottom = features
         for up, block in zip(self.up[::-1], self.decode[::-1], strict=True):
-            raised = nn.functional.interpolate(up(features), scale_factor=2.0)
+            raised = repeated(up(features), 2 * features.shape[-1])
             features = block(raised.add_(skips.pop()))
         return nn.functional.pixel_shuffle(self.head(features), 2), features, bottom
