@@ -7,8 +7,8 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if sys.version_info < (3, 10):  # noqa: UP036  (Slicer and its worker get no such check from pip)
-    raise ImportError(f"GloReDi needs Python 3.10 or later, and {sys.executable} is older.")
+if sys.version_info < (3, 12):  # noqa: UP036  (Slicer and its worker get no such check from pip)
+    raise ImportError(f"GloReDi needs Python 3.12 or later, and {sys.executable} is older.")
 
 if TYPE_CHECKING:
     from gloredi.errors import GloReDiError

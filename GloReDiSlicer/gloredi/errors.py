@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-Interface = Literal["command", "python", "panel"]
+type Interface = Literal["command", "python", "panel"]
 
 _interfaces: list[Interface] = ["python"]
 

@@ -5,11 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from gloredi.errors import GloReDiError, by_interface
-
-T = TypeVar("T", bound="Options")
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ class Several:
         return values
 
 
-Kind = Whole | Number | Choice | Flag | Text | Several
+type Kind = Whole | Number | Choice | Flag | Text | Several
 
 
 @dataclass(frozen=True)
@@ -179,13 +177,13 @@ class Options:
         return cls.declared()[name].mention(value)
 
     @classmethod
-    def of(cls: type[T], **options: Any) -> T:
+    def of(cls, **options: Any) -> Self:
         """Like the constructor, with a refusal for a name that is no option."""
         check_names(options, cls.declared())
         return cls(**options)
 
     @classmethod
-    def stored(cls: type[T], options: Mapping[str, Any]) -> T:
+    def stored(cls, options: Mapping[str, Any]) -> Self:
         """From a scene, a report or a checkpoint. Options added since then take their defaults."""
         return cls(**{name: options[name] for name in cls.declared() if name in options})
 
@@ -196,7 +194,7 @@ class Options:
     def recorded(self) -> dict[str, Any]:
         return {name: one.recorded(getattr(self, name)) for name, one in self.declared().items()}
 
-    def difference(self: T, other: T) -> str | None:
+    def difference(self, other: Self) -> str | None:
         """The first option that would change a result, as in "views 36, not 72"."""
         for name, declared in self.declared().items():
             own, others = (declared.recorded(getattr(one, name)) for one in (self, other))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-Progress = Callable[[float, float, str], None]
+type Progress = Callable[[float, float, str], None]
 """Called with the work done, the total and a short label. It may raise `Cancelled`."""
 
 

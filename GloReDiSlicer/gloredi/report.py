@@ -19,9 +19,9 @@ MEASURED_NOTICE = "Reconstructed from measured data, for research. Not for diagn
 REFERENCE, FBP, STUDENT = "reference", "fbp", "gloredi"
 """The keys of the images that every result has. The student is whichever model was chosen."""
 
-Table = list[list[Any]]
+type Table = list[list[Any]]
 """The first row holds the titles."""
-Figures = dict[str, dict[str, Any]]
+type Figures = dict[str, dict[str, Any]]
 """By window and then by metric: a mean, or a list with a value for each slice."""
 EMPTY = "empty"
 """Beside the windows of a method's per-slice figures: which slices hold nothing to reconstruct."""

@@ -21,7 +21,7 @@ PRESETS = {
 """Abdomen, lung, bone, brain and air are Slicer's; soft-tissue, medium and wide are the paper's."""
 
 
-Window = tuple[float, float]
+type Window = tuple[float, float]
 _ENDS = Several(Number(-1e6, 1e6), count=2)
 
 WINDOW = Option("window", "soft-tissue", Choice(PRESETS), "for the pictures", "Window")

@@ -1,4 +1,4 @@
-"""The command line in processes of its own."""
+"""Programs, and the command line, in processes of its own."""
 
 import os
 import subprocess
@@ -14,6 +14,12 @@ ENVIRONMENT = os.environ | {
 ENVIRONMENT["PYTHONPATH"] = os.pathsep.join(
     [str(Path(gloredi.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
 )
+
+
+def run(*command, **options):
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def python(*arguments, **options):

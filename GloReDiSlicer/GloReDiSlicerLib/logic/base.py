@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
@@ -21,8 +21,7 @@ from GloReDiSlicerLib.scene.views import Views
 from GloReDiSlicerLib.worker.client import WorkerClient
 from GloReDiSlicerLib.worker.job import Job, blocking
 
-T = TypeVar("T")
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def absolutePath(path: str | Path) -> str:
@@ -67,7 +66,7 @@ class BaseLogic:
         """End the worker, which frees its memory. The next job starts another."""
         self.worker.stop()
 
-    def _submit(
+    def _submit[T](
         self,
         name: str,
         prepare: Callable[[Path], Json],

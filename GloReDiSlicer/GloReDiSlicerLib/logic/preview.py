@@ -24,7 +24,7 @@ NEIGHBOURS = 2
 """On each side of a slice with staggered views. A whole run reads more, at a cost for each."""
 _RETRY_MS = 100
 
-_Key = tuple[Any, int]
+type _Key = tuple[Any, int]
 """All that decides a scan, and a slice's index."""
 
 

@@ -27,7 +27,7 @@ from GloReDiSlicerLib.scene.tableNodes import addTable
 from GloReDiSlicerLib.scene.volumeNodes import ctOf, fromWorld, volumeOf
 from GloReDiSlicerLib.worker.job import Job, blocking
 
-Window = str | Sequence[float]
+type Window = str | Sequence[float]
 """A preset's name, or the lowest and the highest HU."""
 
 

@@ -17,7 +17,7 @@ from gloredi.report import Report, metrics_table, with_slice_indices
 from gloredi.settings import VIEW_COUNTS, Acquisition
 from gloredi.volume import Volume
 from gloredi.worker.exchange import put_stack, take
-from GloReDiSlicerLib.logic.base import BaseLogic, Json, T, absolutePath, settingsOf
+from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, settingsOf
 from GloReDiSlicerLib.scene.dose import doseOf
 from GloReDiSlicerLib.scene.resultEditing import addResult, madeFrom
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
@@ -43,7 +43,7 @@ class VolumeLogic(BaseLogic):
         self.views.setWindow(self.parameters["window"])
         return node
 
-    def startImages(
+    def startImages[T](
         self,
         volumeNode: Any,
         finish: Callable[[dict[str, Volume], Report], T],

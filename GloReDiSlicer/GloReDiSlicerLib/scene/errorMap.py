@@ -1,6 +1,6 @@
 """The error map: an image less its reference, red where too bright and blue where too dark."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from slicer.i18n import tr as _
@@ -25,7 +25,7 @@ class ErrorScale(NamedTuple):
     isSmoothed: bool
 
     @classmethod
-    def of(cls, parameters: Parameters, window: tuple[float, float]) -> "ErrorScale | None":
+    def of(cls, parameters: Parameters, window: tuple[float, float]) -> Self | None:
         if not parameters["errorMap"]:
             return None
         following = max(1, round(_SHARE_OF_WINDOW * (window[1] - window[0])))

@@ -88,8 +88,8 @@ def drawFigure(
     composites = layout.viewNodes("vtkMRMLSliceCompositeNode")
     tiles = [_pixels(views[0], composite, size) for composite in composites]
     # Tall views have black bands above and below the image.
-    filled = np.flatnonzero(np.any([tile[..., -1].any(1) for tile in tiles], 0))
-    rows = slice(filled[0], filled[-1] + 1) if len(filled) else slice(0, size[1])
+    filled = np.flatnonzero(np.any([tile[..., -1].any(1) for tile in tiles], 0)).tolist()
+    rows = slice(filled[0], filled[-1] + 1) if filled else slice(0, size[1])
 
     titles = [textwrap.wrap(one.title, _TITLE_LETTERS) for one in contents]
     caption, columns = (max(map(len, titles)) + 1) * _LINE + _GAP, layout.columnCount(len(tiles))

@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import slicer
@@ -51,7 +51,7 @@ class ResultNodes:
     report: Report = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, student: Any) -> "ResultNodes | None":
+    def of(cls, student: Any) -> Self | None:
         """The result whose student volume this is."""
         text = student.GetAttribute(REPORT) if student is not None else None
         if not text or (report := _report(text)) is None:

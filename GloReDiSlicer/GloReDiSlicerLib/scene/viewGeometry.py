@@ -1,7 +1,7 @@
 """Where the comparison's views look. They share one plane, one centre and one magnification."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import slicer
@@ -21,7 +21,7 @@ class Pose(NamedTuple):
     height: float
 
     @classmethod
-    def of(cls, view: Any) -> "Pose":
+    def of(cls, view: Any) -> Self:
         matrix = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())
         return cls(tuple(matrix.flat), view.GetXYZOrigin(), view.GetFieldOfView()[1])
 

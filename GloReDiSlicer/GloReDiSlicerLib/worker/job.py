@@ -4,13 +4,10 @@ import time
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, Protocol, TypeVar
+from typing import Any, Protocol
 
 from gloredi.errors import Cancelled, interface_in_use, using
 from gloredi.progress import Progress
-
-T = TypeVar("T")
-P = ParamSpec("P")
 
 
 class Queue(Protocol):
@@ -21,7 +18,7 @@ class Queue(Protocol):
     def poll(self) -> None: ...
 
 
-class Job(Generic[T]):
+class Job[T]:
     """`prepare` makes the worker's arguments, and `finish` the result from its reply.
 
     Both get the job's own folder. `prepare` is called as the job is submitted, so that a job which
@@ -107,7 +104,7 @@ class Job(Generic[T]):
             listener(self)
 
 
-def blocking(start: Callable[P, Job[T]]) -> Callable[P, T]:
+def blocking[**P, T](start: Callable[P, Job[T]]) -> Callable[P, T]:
     """The form of a `start...` method that waits, and returns the result or raises."""
 
     @wraps(start)

@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gloredi.errors import GloReDiError
 from gloredi.io.folders import check_destination
@@ -12,7 +12,6 @@ from gloredi.options import Choice, Flag, Number, Option, Options, Several, Text
 from gloredi.settings import OVERWRITE, SERIES
 
 Parser = argparse.ArgumentParser
-T = TypeVar("T", bound=Options)
 
 
 def add_command(
@@ -84,7 +83,9 @@ def values_of(given: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]
     return {name: getattr(given, name) for name in names if name in given}
 
 
-def chosen(options: type[T], given: argparse.Namespace, without: Collection[str] = ()) -> T:
+def chosen[T: Options](
+    options: type[T], given: argparse.Namespace, without: Collection[str] = ()
+) -> T:
     return options(**values_of(given, (name for name in options.declared() if name not in without)))
 
 

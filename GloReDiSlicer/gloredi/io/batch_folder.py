@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from gloredi.io.results import REPORT
 from gloredi.report import Report
@@ -15,7 +15,7 @@ class Condition(NamedTuple):
     photons: float | None
 
     @classmethod
-    def of(cls, report: Report) -> "Condition":
+    def of(cls, report: Report) -> Self:
         return cls(report["settings"]["views"], report["settings"]["photons"])
 
     def order(self) -> tuple[int, float]:

@@ -228,7 +228,8 @@ def _with_patients(cases: list[Case]) -> list[Case]:
     """Without a DICOM patient ID, the patient is the first folder or file in which cases differ."""
     paths = [case.name.split("/") for case in cases]
     parts = [[*(f for f in folders if f.lower() not in _GROUPINGS), own] for *folders, own in paths]
-    depth = min(len(os.path.commonprefix(parts)), min(map(len, parts)) - 1)
+    differs = [len(set(names)) > 1 for names in zip(*parts, strict=False)]
+    depth = [*differs[:-1], True].index(True)
     return [
         case if case.patient else replace(case, patient=f"/{names[depth]}")
         for case, names in zip(cases, parts, strict=True)

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from gloredi.io.dicom_frames import DicomFrame, Grid
 
-T = TypeVar("T")
 _SAME_PLACE_PIXELS = 0.05
 
 
@@ -91,7 +90,7 @@ class Series:
         return f"{self.uid} (series number {self.number or 'none'}{label}, images: {images})"
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -26,7 +26,7 @@ _ENDINGS = {"nrrd": ".nrrd", "nifti": ".nii.gz", "dicom": "-dicom"}
 _ATTACHMENTS = DATA, ANGLES, RECORD
 """A report's word is not enough to have any other file replaced."""
 
-Attachments = Mapping[str, Callable[[Path], None]]
+type Attachments = Mapping[str, Callable[[Path], None]]
 """Further files of a result: for each name, what writes it."""
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -47,7 +47,6 @@ from gloredi.runtime.waves import Linked, in_waves
 from gloredi.settings import DEVICE, STAGGER_PERIOD, Settings
 from gloredi.volume import Stack, Volume
 
-T = TypeVar("T")
 Images = dict[str, Tensor]
 """HU on the results' grid, (slices, rows, columns): each method's, and the reference if any."""
 _COLUMNS = 32
@@ -151,7 +150,7 @@ class Engine:
         parts = list(self.run(self.source(stack), fetch, progress))
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
-    def run(
+    def run[T](
         self, source: Source, finish: Callable[[slice, Images], T], progress: Progress = silent
     ) -> Iterator[T]:
         """What `finish` makes of each chunk's images, in order. It may run on any thread.
@@ -162,7 +161,7 @@ class Engine:
         wanted, done = source.wanted, 0
         chunking = self._chunking(source)
         geometry, remark = source.scanner.geometry, ""
-        symmetries = len(geometry.turned(source.scanner.turn_rad(1)).symmetries)
+        symmetries = len(geometry.turned(source.scanner.stagger_rad).symmetries)
         if geometry.views * geometry.size**2 * (1 + geometry.is_fan / 2) / symmetries > _SLOW_PAIRS:
             logging.getLogger("gloredi").warning("Note: %s.", _SLOW)
             remark = f"; {_SLOW}"
@@ -205,7 +204,7 @@ class Engine:
         work = Work(count, pixels, least if factor == 1 else 1, self.margin, is_safe)
         return plan_chunks(work, self.device.torch)
 
-    def _chunks(
+    def _chunks[T](
         self,
         source: Source,
         wanted: range,

@@ -11,7 +11,7 @@ import secrets
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
 from gloredi.errors import GloReDiError
@@ -21,7 +21,7 @@ from gloredi.runtime.files import writing
 
 MAX_NAME = 100
 SUFFIX = ".jsonl"
-Mark = tuple[int, float, float]
+type Mark = tuple[int, float, float]
 """A slice, a row and a column of a coded image."""
 
 
@@ -40,7 +40,7 @@ class Answer:
 
 
 def now() -> str:
-    return datetime.now(timezone.utc).isoformat(timespec="seconds")
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def tidy_name(name: str) -> str:

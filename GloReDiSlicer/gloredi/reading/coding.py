@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,9 @@ def in_rounds(cases: Sequence[KeyCase], secret: str) -> list[list[list[str]]]:
     rng, count = generator(secret, "rounds"), len(cases[0]["codes"])
     dealt = sorted(rng.permutation(len(cases)).tolist(), key=lambda n: not cases[n]["lesions"])
     groups: dict[int, list[list[str]]] = {}
-    for start in range(0, len(cases), count):
+    for square in batched(dealt, count):
         conditions, rounds, rows = (rng.permutation(count) for _ in range(3))
-        for row, number in zip(rows, dealt[start : start + count], strict=False):
+        for row, number in zip(rows, square, strict=False):
             codes = [cases[number]["codes"][one] for one in conditions[(rounds + row) % count]]
             groups.setdefault(cases[number]["patient"], []).append(codes)
     return sorted(sorted(group) for group in groups.values())

@@ -16,7 +16,7 @@ _VARIED = (*Acquisition.declared(), "filter")
 """What may differ between conditions. The images' grid may not, as it would tell them apart."""
 _WRITTEN = re.compile(r"(.+?)(?::\s*(\d+))?((?:\s*,\s*[a-z_-]+(?:\s*=[^,]*)?)*)")
 
-Wanted = str | Mapping[str, Any]
+type Wanted = str | Mapping[str, Any]
 """As in "fbp:72,filter=hann", or `{"model": "fbp", "views": 72, "filter": "hann"}`."""
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from gloredi.errors import GloReDiError
 
 FORMAT_VERSION = 1
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 class Heading(TypedDict):

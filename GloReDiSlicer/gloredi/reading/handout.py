@@ -4,7 +4,7 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import Self, TypedDict
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Handout:
     """The codes by patient, by case and by round."""
 
     @classmethod
-    def open(cls, folder: Path) -> "Handout":
+    def open(cls, folder: Path) -> Self:
         if not (folder / MANIFEST).is_file():
             raise GloReDiError(
                 f"{folder} holds no study to read. Choose the folder that has {MANIFEST} in it."

@@ -27,7 +27,7 @@ def place_lesion(stack: Stack, design: Design, rng: np.random.Generator) -> Sphe
     candidates = whole or [stack.wanted[len(stack.wanted) // 2]]
     half = [max(1, round(reach / mm / 2**0.5)) for mm in stack.spacing_mm]
     for index in rng.permutation(candidates)[:_SLICES_TRIED].tolist():
-        touched = np.flatnonzero(np.abs(heights - heights[index]) <= design.diameter / 2)
+        touched = np.flatnonzero(np.abs(heights - heights[index]) <= design.diameter / 2).tolist()
         planes = [stack.hu[one] for one in sorted({touched[0], index, touched[-1]})]
         maps = np.array([tissue_map(plane, stack.spacing_mm) for plane in planes])
         fits = ((maps >= design.tissue[0]) & (maps <= design.tissue[1])).all(0) & _body(maps[0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from gloredi.options import Options, check_names
 from gloredi.progress import Progress
@@ -11,8 +11,6 @@ from gloredi.settings import Settings
 
 if TYPE_CHECKING:
     from gloredi.pipeline.engine import Engine
-
-P = TypeVar("P", bound=Options)
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Study(Generic[P]):
+class Study[P: Options]:
     """Its module must import without torch, as the panel and `--help` read this."""
 
     name: str

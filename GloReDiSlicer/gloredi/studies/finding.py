@@ -1,7 +1,7 @@
 """How much of a real finding survives: its contrast at each view count, over several seeds."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Probe:
     """To the places around it, (places, 2, 1)."""
 
     @classmethod
-    def at(cls, grid: Grid, place: np.ndarray, diameter_mm: float) -> "Probe":
+    def at(cls, grid: Grid, place: np.ndarray, diameter_mm: float) -> Self:
         radii = grid.distances_mm(place) / (diameter_mm / 2)
         core, ring = radii <= CORE, (radii >= RING[0]) & (radii <= RING[1])
         if not core.any() or not ring.any():

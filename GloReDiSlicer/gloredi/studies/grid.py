@@ -1,7 +1,7 @@
 """Places in a stack's slices, on the grid of the results, which a `size` makes another one."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from gloredi.volume import Stack
 if TYPE_CHECKING:
     from gloredi.pipeline.engine import Engine
 
-Box = tuple[slice, slice]
+type Box = tuple[slice, slice]
 CORE, RING = 0.75, (1.25, 2.0)
 """A round finding is read in its core, and its surroundings in a ring, both in its radii."""
 
@@ -24,7 +24,7 @@ class Grid:
     spacing_mm: tuple[float, float]
 
     @classmethod
-    def of(cls, engine: "Engine", stack: Stack) -> "Grid":
+    def of(cls, engine: "Engine", stack: Stack) -> Self:
         frame = engine.source(stack).frame
         return cls(stack.hu.shape[1:], frame.shape, frame.spacing_mm)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gloredi.hounsfield import AIR_HU
 
-Spacing = tuple[float, float]
+type Spacing = tuple[float, float]
 
 _CELL_MM, _CELLS = 2.0, 5
 """Tissue is judged by the median of 5 x 5 cells, which drops what is narrower than about 5 mm."""

@@ -14,7 +14,7 @@ from gloredi.volume import Volume
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 DOSE_TITLE = "Dose (%)"
 
 

@@ -21,7 +21,7 @@ from gloredi.volume import Stack, Volume
 if TYPE_CHECKING:
     from gloredi.pipeline.engine import Engine
 
-Run = tuple[dict[str, np.ndarray], Report]
+type Run = tuple[dict[str, np.ndarray], Report]
 """The pictured part of the middle slice in each image, and the report of all the slices."""
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from gloredi.reading.analysis import Unblinded
     from gloredi.training.job import Summary
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def process(stack: Json, settings: Json, progress: Progress) -> Json:

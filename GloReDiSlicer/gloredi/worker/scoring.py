@@ -5,7 +5,7 @@ from typing import Any
 from gloredi.progress import Progress
 from gloredi.worker.exchange import put, take_volume
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def score(reference: Json, given: Json, report: Any, options: Json, progress: Progress) -> Json:
