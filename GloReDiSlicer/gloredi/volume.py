@@ -238,7 +238,7 @@ class Volume:
 
     def with_stack(self, hu: np.ndarray, slices: tuple[int, int] | None = None) -> "Volume":
         """The reverse of `stack`. Slices of another size cover the same field."""
-        voxels = self._flipped(hu).transpose(np.argsort(self._axes))
+        voxels = self._flipped(hu).transpose(np.argsort(self._axes).tolist())
         scale = np.array(self.voxels.shape) / voxels.shape
         scale[self.axial_axis] = 1
         shift = (scale - 1) / 2

@@ -1,6 +1,7 @@
 """Lower precision for convolutions, where the hardware is fast at it."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 
 import torch
@@ -35,7 +36,7 @@ def reduced_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16 if enabled else None, enabled)
 
 
-def repeated(features: torch.Tensor, size: int) -> torch.Tensor:
-    """Square features on a finer grid, in their own precision: CUDA's autocast would widen them."""
+def repeated(features: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """Features on a finer grid, in their own precision: CUDA's autocast would widen them."""
     with torch.autocast(features.device.type, enabled=False):
-        return torch.nn.functional.interpolate(features, (size, size), mode="nearest-exact")
+        return torch.nn.functional.interpolate(features, tuple(shape), mode="nearest-exact")

@@ -175,4 +175,4 @@ def _carry(layer: nn.Module | None, features: Tensor | None, size: int) -> Tenso
     """Bring an earlier level's features to this level's width and grid."""
     if layer is None or features is None:
         return None
-    return repeated(layer(features), size)
+    return repeated(layer(features), (size, size))

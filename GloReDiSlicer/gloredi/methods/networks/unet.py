@@ -89,6 +89,6 @@ class UNet(nn.Module):
             features = features + self.spectral(features)
         bottom = features
         for up, block in zip(self.up[::-1], self.decode[::-1], strict=True):
-            raised = repeated(up(features), 2 * features.shape[-1])
+            raised = repeated(up(features), skips[-1].shape[2:])
             features = block(raised.add_(skips.pop()))
         return nn.functional.pixel_shuffle(self.head(features), 2), features, bottom
