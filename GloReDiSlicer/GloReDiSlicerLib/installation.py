@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 
 from GloReDiSlicerLib import desktop
 
-NEWEST_TORCH, MAC_TORCH = "2.14.1", "2.2.2"
+NEWEST_TORCH, MAC_TORCH = "2.16.0", "2.2.2"
 """The tests have run under both. Slicer is an Intel program on a Mac, where PyTorch ends at 2.2."""
 _PROTECTED = ("numpy", "scipy", "pillow", "pydicom", "SimpleITK")
 
@@ -22,11 +22,12 @@ class _CudaBuild(NamedTuple):
     capabilities: range
     """Ten times a card's compute capability."""
     driver: int
+    version: str = NEWEST_TORCH
 
 
 _CUDA_BUILDS = (
-    _CudaBuild("cu130", range(75, 130), 580),
-    _CudaBuild("cu126", range(50, 100), 528),  # the only one for Maxwell, Pascal and Volta
+    _CudaBuild("cu132", range(75, 130), 580),
+    _CudaBuild("cu126", range(50, 100), 528, "2.14.1"),  # the last for Maxwell, Pascal and Volta
 )
 
 
@@ -56,14 +57,14 @@ class Installation:
     def __init__(self, missing: list[str], platform: str = sys.platform) -> None:
         self._others = [one for one in missing if not one.startswith("torch")]
         self._needsTorch, self._platform = self._others != missing, platform
-        self._version = MAC_TORCH if platform == "darwin" else NEWEST_TORCH
         self._card = card = findCard() if self._needsTorch and platform != "darwin" else None
         fitting = (
-            build.name
+            (build.name, build.version)
             for build in _CUDA_BUILDS
             if card and card.capability in build.capabilities and card.driver >= build.driver
         )
-        self.build = next(fitting, "cpu")
+        forCpu = "cpu", MAC_TORCH if platform == "darwin" else NEWEST_TORCH
+        self.build, self._version = next(fitting, forCpu)
 
     def question(self) -> str:
         """What it will download, and how large that is."""

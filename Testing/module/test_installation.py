@@ -36,8 +36,8 @@ def smi(app, tmp_path, monkeypatch):
         ),
         ("7.0, 580.65.06, Tesla V100", "cu126", "5 to 7 GB"),
         ("8.6, 535.183.01, RTX A4000", "cu126", "5 to 7 GB"),
-        ("5.2, 580.65.06, Quadro M4000\\n8.9, 580.65.06, RTX 4090", "cu130", "RTX 4090"),
-        ("12.0, 591.44, RTX 5090", "cu130", "5 to 7 GB"),
+        ("5.2, 580.65.06, Quadro M4000\\n8.9, 580.65.06, RTX 4090", "cu132", "RTX 4090"),
+        ("12.0, 591.44, RTX 5090", "cu132", "5 to 7 GB"),
         ("12.0, 572.16, RTX 5090", "cpu", "driver 572"),
         ("8.6, 515.43, RTX 3060", "cpu", "newer driver"),
     ],
@@ -52,9 +52,9 @@ def test_the_build_suits_the_card_and_its_size_is_said(smi, answer, build, said)
 @pytest.mark.parametrize(
     ("platform", "answer", "version", "backend"),
     [
-        ("linux", None, "2.14.1", "cpu"),
+        ("linux", None, "2.16.0", "cpu"),
         ("win32", "6.1, 581.57, GTX 1080", "2.14.1", "cu126"),
-        ("win32", None, "2.14.1", None),
+        ("win32", None, "2.16.0", None),
         ("darwin", None, "2.2.2", None),
     ],
 )
