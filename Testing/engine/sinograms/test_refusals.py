@@ -4,10 +4,13 @@ import re
 
 import numpy as np
 import pytest
+import torch
 
 from gloredi import GloReDiError, reconstruct
 from gloredi.ct.geometry import Geometry
-from support.phantoms import disc_sinogram
+from gloredi.ct.projector import Projector
+from gloredi.pipeline.sinograms.values import check_values
+from support.phantoms import disc_sinogram, sample_hu
 
 QUICK = {"size": 64, "pixel_mm": 2, "model": "fbp"}
 TURN = np.arange(36) * 10
@@ -66,6 +69,10 @@ def test_another_beam_is_named(phantom, scan, stated, cause):
         (lambda views: 40 * np.exp(-views), "logarithm"),
         (lambda views: (6e4 * np.exp(-views)).astype("u2"), "logarithm"),
         (lambda views: np.exp(-views[:, 28:-28]), "logarithm"),
+        (lambda views: np.exp(-0.4 * views[:, 28:-28]), "logarithm"),
+        (lambda views: np.exp(-0.1 * views[:, 32:-32]), "logarithm"),
+        (lambda views: np.exp(-2.5 * views[:, 32:-32]), "logarithm"),
+        (lambda views: 40 * np.exp(-0.4 * views[:, 32:-32]), "logarithm"),
         (lambda views: 0 * views, "no object"),
         (lambda views: -views, "with the minus"),
         (lambda views: 1000 * views, "not line integrals"),
@@ -108,6 +115,17 @@ def test_an_axis_that_the_views_do_not_show_is_not_guessed(phantom):
         reconstruct(phantom.measured(degrees, 36), angles=degrees, centre="auto", **QUICK)
 
 
+def of_sample(degrees, bins):
+    density = torch.tensor(sample_hu().reshape(1, 64, 8, 64, 8).mean((2, 4)) / 1000 + 1).float()
+    geometry = Geometry(64, tuple(np.radians(degrees)), bins)
+    return 0.1 * Projector(geometry).project(density)[0].numpy()
+
+
+def test_truncated_views_in_another_order_are_named():
+    with pytest.raises(GloReDiError, match=r"data\.T"):
+        reconstruct(of_sample(np.arange(90) * 2, 24).T, **QUICK)
+
+
 def of_discs(discs, degrees, bins, photons=1e6):
     """Each disc is a radius, a place and a weight."""
     geometry = Geometry(64, tuple(np.radians(degrees)), bins)
@@ -120,6 +138,27 @@ def test_a_faint_pipe_that_is_wider_than_the_detector_is_not_refused(bins):
     views = of_discs([(27, 1, 0, 0.03), (22, 1, 0, -0.03)], np.arange(90) * 2, bins)
     notes = " ".join(reconstruct(views, **QUICK).report["notes"])
     assert "hollow object" in notes
+
+
+@pytest.mark.parametrize(("wall", "weight"), [(1, 0.02), (2, 0.1), (5, 0.08), (5, 0.2)])
+@pytest.mark.parametrize("photons", [1e4, 1e6])
+def test_nor_is_a_thin_or_a_dense_one(wall, weight, photons):
+    discs = [(27, 1, 0, weight), (27 - wall, 1, 0, -weight)]
+    views = of_discs(discs, np.arange(36) * 5, 46, photons)
+    assert "hollow object" in check_values(views)[0]
+
+
+def test_a_square_tube_that_is_wider_than_the_detector_is_not_taken_for_a_whole_turn():
+    side = np.arange(-20, 20, 2)
+    wall = [place for x in side for place in ((x, -20), (20, x), (-x, 20), (-20, -x))]
+    views = of_discs([(2, *place, 0.1) for place in wall], np.arange(60) * 3, 38)
+    assert reconstruct(views, **QUICK).report["input"]["truncated"]
+
+
+@pytest.mark.parametrize("bins", [36, 92])
+def test_a_faint_object_in_much_noise_is_not_refused(bins):
+    views = of_discs([(25, 1, 0, 0.0025)], np.arange(36) * 5, bins, photons=1e3)
+    assert reconstruct(views, **QUICK).fbp.slice_count == 1
 
 
 @pytest.mark.parametrize("degrees", [np.arange(8) * 45, np.arange(18) * 14])

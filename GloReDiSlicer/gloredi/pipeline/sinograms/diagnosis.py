@@ -16,43 +16,11 @@ from gloredi.pipeline.sinograms.probing import (
     refuse,
 )
 from gloredi.pipeline.sinograms.search import USUAL_SPREADS, Account, Search, Spread
-from gloredi.pipeline.sinograms.shadow import Shadow, ends_of, running_mean
 from gloredi.settings import Settings
 
 _UNEXPLAINED = 0.3
 """No scan fits if this share of the change from view to view is left over."""
 _ALL_UNEXPLAINED, _LEAST_TOTAL_FAULT = 0.8, 0.01
-_SHALLOW = 0.25
-"""Of the brightest ray. The darkest rays through a body transmit far less."""
-
-
-def check_values(views: np.ndarray) -> list[str]:
-    """Refuse what is not -ln of the transmitted share. Air then reads 0, and matter more.
-
-    Returns a note if the values could be either.
-    """
-    smooth = running_mean(views, 5)
-    low, high = np.percentile(smooth, [0.5, 99.5])
-    profile, ends = smooth.mean(0), ends_of(views).mean((1, 2))
-    chance = 4 * np.abs(np.diff(views)).mean() / math.sqrt(len(views))
-    if ends.mean() - profile.mean() <= 0.05 * (high - low) + chance:
-        return []
-    if ends.max() < -0.2 * low:
-        refuse("The sinogram is negative where the object is. Give -ln(share), with the minus.")
-    is_air_highest = ends.min() > high - 0.1 * (high - low)
-    could_be_shares = high < 1.1 and (views <= 0).mean() < 0.05
-    if low <= -0.05 * high or not (is_air_highest or could_be_shares):
-        return []
-    remedy = "Give -numpy.log(data / flat), where flat is what a ray through air reads."
-    if low <= _SHALLOW * high or not Shadow.of(high - views).is_cut:
-        refuse(
-            f"The sinogram is brightest in air ({ends.max():.3g}), so the logarithm seems to be "
-            f"missing. {remedy}"
-        )
-    return [
-        "The sinogram is lowest in its middle, which was taken for a hollow object that is wider "
-        f"than the detector. If it is not one, the logarithm is missing. {remedy}"
-    ]
 
 
 class Diagnosis:
@@ -86,7 +54,8 @@ class Diagnosis:
         """Returns a note on any doubt that is too slight for a refusal."""
         best = self._search.best(self._stated, self._is_centre_free)
         fault = self._fault(best.setup)
-        check_order(self._data, bool(fault or best.departures))
+        is_torn = self._search.is_torn(self._stated, 2, 0.02, degrees=0)
+        check_order(self._data, bool(fault or best.departures) or is_torn)
         if fault:
             refuse(f"The sinogram fits no scan that was tried: {fault}. {usual_causes()}")
         if best.departures:

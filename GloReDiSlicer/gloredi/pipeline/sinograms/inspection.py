@@ -21,6 +21,7 @@ from gloredi.pipeline.sinograms.order import check_order
 from gloredi.pipeline.sinograms.probing import LEAST_BINS, mean_slice, refuse
 from gloredi.pipeline.sinograms.shadow import Shadow, without_spikes
 from gloredi.pipeline.sinograms.source import Layout, MeasuredSource, Survey
+from gloredi.pipeline.sinograms.values import check_values
 from gloredi.settings import MAX_VIEWS, Settings
 
 _LINE_INTEGRALS = (-5, 100)
@@ -41,7 +42,7 @@ def check_array(data: np.ndarray, survey: Survey, measurement: Measurement) -> l
     is_usable = 2 <= views <= MAX_VIEWS and bins >= LEAST_BINS
     notes = []
     if measurement.check_fit and is_usable:
-        notes = diagnosis.check_values(mean_slice(data, np.arange(count)))
+        notes = check_values(mean_slice(data, np.arange(count)))
     if not _LINE_INTEGRALS[0] <= survey.low <= survey.high <= _LINE_INTEGRALS[1]:
         raise GloReDiError(
             f"The sinogram's values ({survey.low:g} to {survey.high:g}) are not line integrals, "
@@ -128,7 +129,8 @@ def _notes(
     if shadow.is_cut:
         notes.append(
             "The object reaches past the detector, so the views were continued by a guess. The HU "
-            "can be shifted, and whatever the detector did not see in every view is unreliable."
+            "can be shifted, and whatever the detector did not see in every view is unreliable. "
+            "Such views can also hide wrong angles, a shifted axis or another order of axes."
         )
     elif geometry.size > (measurement.size or 0):
         notes.append("The object is wider than the image, which shows its middle.")

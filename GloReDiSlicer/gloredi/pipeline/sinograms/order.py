@@ -22,7 +22,7 @@ def check_order(data: np.ndarray, is_suspect: bool = True) -> None:
     ]
     if not orders:
         return
-    own = _Glance.at(data) if data.shape[2] >= LEAST_BINS else _Glance(1, 1, 1, 0, True)
+    own = _Glance.at(data) if data.shape[2] >= LEAST_BINS else _Glance(1, 1, 1, 0, 0, True)
     others = {order: _Glance.at(data.transpose(order)) for order in orders}
     if better := [
         order for order in orders if others[order].beats(own, is_suspect, order == (1, 0, 2))
@@ -39,12 +39,14 @@ def check_order(data: np.ndarray, is_suspect: bool = True) -> None:
 
 
 class _Glance(NamedTuple):
-    """How an array fares as a usual parallel scan. The middle three are over the views' size."""
+    """How an array fares as a usual parallel scan. Faults and changes are over the views' size."""
 
     share: float
     fault: float
     spread_of_totals: float
     change: float
+    seam: float
+    """How far the last view is from joining the first, over how far it is from its neighbour."""
     is_cut: bool
 
     @classmethod
@@ -52,17 +54,20 @@ class _Glance(NamedTuple):
         """One slice is read, since a mean over a wrong axis would blur it."""
         chosen = evenly(len(data), MOST_VIEWS // 4)
         moments = Moments(np.array(data[chosen, data.shape[1] // 2], float))
-        search, misfits = Search(moments, chosen, len(data)), []
-        for spread in (Spread(180), Spread(360)):
-            angles = tuple(spread.angles_rad(len(data))[chosen].tolist())
-            setup = search.centred(Setup(angles, (data.shape[2] - 1) / 2))
+        middle = (data.shape[2] - 1) / 2
+        search, misfits, seams = Search(moments, chosen, len(data)), [], []
+        for half_turns in (1, 2):
+            angles = tuple(Spread(180 * half_turns).angles_rad(len(data))[chosen].tolist())
+            setup = search.centred(Setup(angles, middle))
             misfits.append(moments.whole_misfit(setup))
+            seams += [moments.seam(centre, half_turns) for centre in (setup.centre, middle)]
         best, totals = min(misfits, key=lambda one: one.left.sum()), moments.views.sum(1)
         return cls(
             best.share,
             moments.size_of(best.left),
             totals.std() / (np.abs(totals).mean() + 1e-30),
             moments.size_of(moments.views.var(0)),
+            min(seams) / max(moments.change(1)) if len(data) > 1 else 0,
             moments.shadow.is_cut,
         )
 
@@ -71,9 +76,10 @@ class _Glance(NamedTuple):
         # With slices and angles swapped, the views hardly change, and the slices do.
         is_livelier = is_swap and self.share < 0.05 and self.change > max(3 * stated.change, 0.02)
         if self.is_cut:  # almost anything smooth passes for a truncated sinogram
-            return self.share < 0.15 and (
-                is_steadier and is_suspect and stated.is_cut or is_livelier
-            )
+            joins = self.seam < 1.5 and stated.seam > 4
+            joins = joins and self.spread_of_totals < stated.spread_of_totals
+            is_likelier = joins or (is_steadier and self.share < 0.15)
+            return (is_likelier and is_suspect and stated.is_cut) or is_livelier
         fits = self.fault < LEAST_FAULT and self.spread_of_totals < 0.2
         is_closer = is_suspect and self.share < min(0.05, stated.share / 10)
         return fits and (is_livelier or is_closer or (is_steadier and stated.is_cut))

@@ -18,6 +18,11 @@ def evenly(count: int, most: int) -> np.ndarray:
     return np.unique([*range(0, count, math.ceil(count / most)), count - 1])
 
 
+def binned(values: np.ndarray, most: int) -> np.ndarray:
+    """The means of up to `most` runs along the first axis."""
+    return np.stack([run.mean(0) for run in np.array_split(values, min(most, len(values)))])
+
+
 def mean_slice(data: np.ndarray, slices: np.ndarray) -> np.ndarray:
     """The mean of sinograms with the same angles is a sinogram too, and has less noise."""
     count = min(len(slices), _MOST_SLICES)

@@ -13,6 +13,7 @@ _EVIDENCE = 40
 _FACTOR, _FAN_FACTOR, _ARC_FACTOR, _LOOSER_FACTOR = 1.05, 1.3, 2, 5
 """And the factor by which it must lower the misfit. A shorter arc ties the views less closely, so
 it also hides the faults of a real detector, and has to do far better."""
+_LEAST_CHANGE = 0.002
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _FAN_TANGENTS = (0.07, 0.18, 0.4)
 """Of the half angles at which a fan is tried."""
@@ -85,7 +86,11 @@ class Search:
             return setup
         middle = (self._bins - 1) / 2
         near, far = (self._scanned(setup, middle, share * self._bins) for share in (0.1, 0.3))
-        return self._refined(far if self._moments.evidence(far, near)[0] > 0 else near)
+        # The two share only a narrow window, in which either may win by chance.
+        if self._moments.evidence(far, near)[0] <= 0:
+            return self._refined(near)
+        found = map(self._refined, (near, far))
+        return min(found, key=lambda one: self._moments.whole_misfit(one).share)
 
     def is_centre_known(self, setup: Setup) -> bool:
         if self._moments.shadow.is_cut and not _has_opposite_views(setup):
@@ -96,7 +101,8 @@ class Search:
     def surer_centre(self, stated: Setup) -> float | None:
         """One that plainly fits better, however near it is."""
         found = self.centred(stated)
-        is_sure = self._beats(Account(found, moves_axis=True), Account(stated))
+        account = Account(found, moves_axis=True)
+        is_sure = self._beats(account, Account(stated)) and self._explains(account, stated)
         return found.centre if is_sure and abs(found.centre - stated.centre) > 0.25 else None
 
     def best(self, stated: Setup, is_centre_free: bool) -> Account:
@@ -172,18 +178,20 @@ class Search:
         whole = round(half_turns)
         if abs(half_turns - whole) > 1e-5 or (setup.bend and whole % 2):
             return False
-        return self._moments.seam(setup.centre, whole) < 0.4 * min(self._moments.change(1))
+        change = min(self._moments.change(1))
+        noise = float(np.square(self._moments.noise[-1]).mean())
+        return self._moments.seam(setup.centre, whole) < min(0.4 * change, 0.1 * change + 2 * noise)
 
-    def is_torn(self, setup: Setup, factor: float, least: float) -> bool:
+    def is_torn(self, setup: Setup, factor: float, least: float, degrees: float = 10) -> bool:
         """Whether its last view should join its first, and does not.
 
-        They must differ `factor` times as much as views 10 degrees apart, and by the share `least`
+        They must differ `factor` times as much as views `degrees` apart, and by the share `least`
         of the peak. A sample that drifts leaves a smaller seam.
         """
         moments, steps = self._moments, np.diff(setup.angles_rad)
         step = abs(float(steps.mean()))
         half_turns = step * len(setup.angles_rad) / math.pi
-        whole, far = round(half_turns), max(2, math.ceil(math.radians(10) / max(step, 1e-3)))
+        whole, far = round(half_turns), max(2, math.ceil(math.radians(degrees) / max(step, 1e-3)))
         should_join = np.ptp(steps) < step and abs(half_turns - whole) * math.pi < 1.1 * step
         if not (should_join and whole and far < len(steps)) or (setup.bend and whole % 2):
             return False
@@ -197,10 +205,22 @@ class Search:
 
         Angles cannot be told from views that differ only by noise, as a round object's do.
         """
-        own, other = (self._moments.whole_misfit(one).share for one in (account.setup, stated))
-        if self._moments.shadow.is_cut and own > 0.9 * other and not self._repeats(account.setup):
-            return False
-        return own < 0.5 or not (account.spread or account.bends)
+        own, other = (self._moments.whole_misfit(one) for one in (account.setup, stated))
+        if self._moments.shadow.is_cut:
+            if self._repeats(stated) > self._repeats(account.setup):
+                return False
+            if own.share > 0.9 * other.share and not self._repeats(account.setup):
+                return False
+            # A longer arc smooths the even orders of any symmetric object, such as a box.
+            is_longer = np.ptp(account.setup.angles_rad) > 1.5 * np.ptp(stated.angles_rad)
+            if (
+                is_longer
+                and (own.left + self._moments.floor)[1::2].sum() > other.left[1::2].sum() / 2
+            ):
+                return False
+        if account.spread or account.bends:
+            return own.share < 0.5 and self._moments.size_of(own.varying) > _LEAST_CHANGE
+        return own.share < max(0.5, 0.75 * other.share)
 
     @property
     def _near(self) -> float:

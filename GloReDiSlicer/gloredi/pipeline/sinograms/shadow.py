@@ -9,7 +9,7 @@ _LEVELS = 8
 _CUT_SHARE = 0.02
 """An end of the detector cuts the object if it reads this share of the peak."""
 _FAINTEST_SHARE = 0.001
-_SPIKE_SHARE = 0.2
+_SPIKE_SHARE, _SPIKE_DEVIATIONS = 0.2, 5
 
 
 def deviations(views: np.ndarray) -> np.ndarray:
@@ -54,7 +54,13 @@ def without_spikes(views: np.ndarray) -> np.ndarray:
     """Dead or hot bins, which stand far from both neighbours, take their neighbours' median."""
     padded = np.pad(views, [(0, 0), (2, 2)], mode="reflect")
     median = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5, 1), 2)
-    return np.where(np.abs(views - median) > _SPIKE_SHARE * np.ptp(median), median, views)
+    least = max(_SPIKE_SHARE * np.ptp(median), _SPIKE_DEVIATIONS * _deviation(views))
+    return np.where(np.abs(views - median) > least, median, views)
+
+
+def _deviation(views: np.ndarray) -> float:
+    """The typical noise, along the last axis."""
+    return float(np.median(np.abs(np.diff(views, 2)))) / (_MEDIAN_PER_DEVIATION * 6**0.5)
 
 
 def stripe_variance(views: np.ndarray) -> float:
@@ -81,7 +87,7 @@ class Shadow:
         bins = views.shape[1]
         smooth = running_mean(views, 5)
         ends = ends_of(views)
-        noise = float(np.median(np.abs(np.diff(ends, 2)))) / (_MEDIAN_PER_DEVIATION * 6**0.5)
+        noise = _deviation(ends)
         air = like.air if like else _air_level(ends, float(smooth.max()), noise)
         peak = like.peak if like else float(smooth.max()) - air
         outermost = ends[..., :2].mean(2) - air
