@@ -209,7 +209,9 @@ class Search:
         if self._moments.shadow.is_cut:
             if self._repeats(stated) > self._repeats(account.setup):
                 return False
-            if own.share > 0.9 * other.share and not self._repeats(account.setup):
+            is_torn, was_torn = (self.is_torn(one, 1, 0.02, 0) for one in (account.setup, stated))
+            joins = was_torn and not (is_torn or account.spread or account.bends)
+            if own.share > 0.9 * other.share and not (joins or self._repeats(account.setup)):
                 return False
             # A longer arc smooths the even orders of any symmetric object, such as a box.
             is_longer = np.ptp(account.setup.angles_rad) > 1.5 * np.ptp(stated.angles_rad)
