@@ -19,7 +19,7 @@ from gloredi.training.recipe import Recipe
 
 SLOTS = 10
 """For each part of a step."""
-_SLAB_SHARE, _UNEVEN_SHARE = 0.4, 0.08
+_SLAB_SHARE, _UNEVEN_SHARE = 0.4, 0.12
 
 
 class Pace(NamedTuple):
@@ -114,12 +114,13 @@ class Slots:
 
 
 def _uneven(even: Geometry, rng: np.random.Generator) -> Geometry:
-    """Such angles as measured scans have: shaken, golden, random, or over a full turn."""
+    """Such angles as measured scans have: shaken, golden, random, a full turn or a short arc."""
     counts = np.arange(even.views)
     turns = [
         (counts + rng.uniform(-0.5, 0.5, even.views)) / even.views,
         counts * (math.sqrt(5) - 1) / 2,
         rng.random(even.views),
         counts / even.views * 2 * math.pi / even.period,
-    ][rng.integers(4)]
+        counts / even.views * rng.uniform(0.7, 0.95),
+    ][rng.integers(5)]
     return replace(even, angles_rad=tuple(((turns + rng.random()) * even.period).tolist()))
