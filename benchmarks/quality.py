@@ -1,4 +1,4 @@
-"""Prints the model card's figures for brains, sizes, corners and angles, from slices not trained on.
+"""Prints the model card's figures for brains, sizes, corners and angles, from unseen slices.
 
 python benchmarks/quality.py [MODEL]
 """
