@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 import torch
+from pydicom.data import get_testdata_file
 
-from gloredi import GloReDiError, reconstruct
+from gloredi import GloReDiError, read_volume, reconstruct
 from gloredi.ct.geometry import Geometry
 from gloredi.ct.projector import Projector
 from gloredi.pipeline.sinograms.values import check_values
@@ -124,6 +125,15 @@ def of_sample(degrees, bins):
 def test_truncated_views_in_another_order_are_named():
     with pytest.raises(GloReDiError, match=r"data\.T"):
         reconstruct(of_sample(np.arange(90) * 2, 24).T, **QUICK)
+
+
+def test_a_head_whose_rest_grazes_the_detectors_end_is_not_taken_for_a_shorter_arc():
+    astra = pytest.importorskip("astra")
+    head = read_volume(get_testdata_file("693_UNCR.dcm")).stack().hu[0].clip(-1000) / 1000 + 1
+    beam = astra.create_proj_geom("parallel", 4, 134, np.radians(np.arange(36) * 5))
+    scanner = astra.OpTomo(astra.create_projector("linear", beam, astra.create_vol_geom(512, 512)))
+    views = scanner.FP(head.astype("f4")).reshape(36, 67, 2).mean(2) / 120
+    assert reconstruct(views, **QUICK).report["input"]["truncated"]
 
 
 def of_discs(discs, degrees, bins, photons=1e6):

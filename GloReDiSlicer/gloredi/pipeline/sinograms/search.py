@@ -214,11 +214,12 @@ class Search:
             if own.share > 0.9 * other.share and not (joins or self._repeats(account.setup)):
                 return False
             # A longer arc smooths the even orders of any symmetric object, such as a box.
-            is_longer = np.ptp(account.setup.angles_rad) > 1.5 * np.ptp(stated.angles_rad)
-            if (
-                is_longer
-                and (own.left + self._moments.floor)[1::2].sum() > other.left[1::2].sum() / 2
-            ):
+            stretch = np.ptp(account.setup.angles_rad) / np.ptp(stated.angles_rad)
+            is_odd_worse = (own.left + self._moments.floor)[1::2].sum() > other.left[1::2].sum() / 2
+            if stretch > 1.5 and is_odd_worse:
+                return False
+            # A shorter one fits any truncated views more closely, however well the stated one does.
+            if stretch < 0.9 and other.share < _LEAST_CHANGE and not was_torn:
                 return False
         if account.spread or account.bends:
             return own.share < 0.5 and self._moments.size_of(own.varying) > _LEAST_CHANGE
