@@ -116,6 +116,15 @@ def test_an_axis_that_the_views_do_not_show_is_not_guessed(phantom):
         reconstruct(phantom.measured(degrees, 36), angles=degrees, centre="auto", **QUICK)
 
 
+def test_an_axis_too_near_for_a_refusal_is_mended_unless_it_was_stated():
+    geometry = Geometry(64, tuple(np.radians(np.arange(36) * 5)), 92, offset=0.35)
+    views = sum(0.05 * disc_sinogram(geometry, *disc) for disc in [(25, 1, 0), (5, 9, -12)])
+    assert reconstruct(views, **QUICK).report["input"]["centre"] == pytest.approx(45.85, abs=0.06)
+    report = reconstruct(views, centre=45.5, **QUICK).report
+    assert report["input"]["centre"] == 45.5
+    assert "fits a little better" in report["notes"][0]
+
+
 def of_sample(degrees, bins):
     density = torch.tensor(sample_hu().reshape(1, 64, 8, 64, 8).mean((2, 4)) / 1000 + 1).float()
     geometry = Geometry(64, tuple(np.radians(degrees)), bins)

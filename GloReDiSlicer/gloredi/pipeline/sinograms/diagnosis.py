@@ -50,8 +50,7 @@ class Diagnosis:
         misfit = self._moments.whole_misfit(self._stated)
         return len(misfit.left) > 0 and self._moments.size_of(misfit.left) < _LEAST_TOTAL_FAULT
 
-    def check(self, pixel_mm: float) -> list[str]:
-        """Returns a note on any doubt that is too slight for a refusal."""
+    def check(self, pixel_mm: float) -> None:
         best = self._search.best(self._stated, self._is_centre_free)
         fault = self._fault(best.setup)
         is_torn = self._search.is_torn(self._stated, 2, 0.02, degrees=0)
@@ -64,12 +63,14 @@ class Diagnosis:
                 f"The sinogram does not fit the stated scan: {', and '.join(causes)}. "
                 f"Use {'; and '.join(remedies)}."
             )
-        if self._is_centre_free or (centre := self._search.surer_centre(self._stated)) is None:
-            return []
-        return [
-            f"An axis on bin {centre:.1f} fits a little better than {self._stated.centre:g}. "
-            f"Use {Measurement.mention('centre', AUTO)} for a sharper image."
-        ]
+
+    @property
+    def is_cut(self) -> bool:
+        return self._moments.shadow.is_cut
+
+    def surer_centre(self) -> float | None:
+        """One that fits better than the stated one, but lies too near for a refusal."""
+        return None if self._is_centre_free else self._search.surer_centre(self._stated)
 
     def _fault(self, setup: Setup) -> str | None:
         moments = self._moments

@@ -67,20 +67,16 @@ def inspected(
     settings: Settings,
 ) -> tuple[MeasuredSource, Settings, dict[str, Any]]:
     """The source, the settings with the noise filled in, and what the report says of the data."""
-    data, geometry, notes = sinograms.data, layout.geometry, []
+    data, geometry = sinograms.data, layout.geometry
     heaviest = int(survey.totals.argmax())
     alike = np.flatnonzero(np.equal(layout.turns_rad, layout.turns_rad[heaviest]))
     stated = Setup(geometry.angles_rad, geometry.centre, 1 / geometry.source)
     examined = diagnosis.Diagnosis(data, alike, stated)
-    if measurement.centre == AUTO:
-        centre = round(examined.find_centre(), 2)
+    centre, notes = _checked_centre(examined, measurement, layout.frame.pixel_mm)
+    if centre is not None:
         if abs(centre - geometry.centre) > _AS_GOOD_AS_CENTRED:
-            geometry = with_centre(geometry, centre)
+            geometry = with_centre(geometry, round(centre, 2))
         notes.append(f"The axis was found on bin {geometry.centre:.2f}.")
-    if measurement.check_fit:
-        notes += examined.check(layout.frame.pixel_mm)
-    if measurement.centre == AUTO:
-        examined.check_centre_found()
 
     views = np.array(data[:, heaviest], float)
     if measurement.photons == AUTO:
@@ -110,6 +106,23 @@ def inspected(
             "neighbours. Mend dead or hot bins, since they leave rings and streaks."
         )
     return source, settings, found | {"density": round(trial.density, 6), "notes": notes}
+
+
+def _checked_centre(
+    examined: diagnosis.Diagnosis, measurement: Measurement, pixel_mm: float
+) -> tuple[float | None, list[str]]:
+    """The axis, if it is taken from the data, and a note on one that is only in doubt."""
+    found = examined.find_centre() if measurement.centre == AUTO else None
+    if measurement.check_fit:
+        examined.check(pixel_mm)
+    if found is not None:
+        examined.check_centre_found()
+    elif measurement.check_fit and (surer := examined.surer_centre()) is not None:
+        if measurement.centre is None and not examined.is_cut:
+            return surer, []
+        auto = Measurement.mention("centre", AUTO)
+        return None, [f"An axis on bin {surer:.1f} fits a little better. Use {auto} to try it."]
+    return found, []
 
 
 def _gap_degrees(geometry: Geometry) -> float:
