@@ -145,6 +145,12 @@ def test_a_head_whose_rest_grazes_the_detectors_end_is_not_taken_for_a_shorter_a
     assert reconstruct(views, **QUICK).report["input"]["truncated"]
 
 
+def test_truncation_is_seen_where_no_single_view_shows_it():
+    views = of_sample(np.arange(36) * 10, 38) / 30
+    counts = np.random.default_rng(0).poisson(1e3 * np.exp(-views))
+    assert reconstruct(-np.log(counts / 1e3), angles=TURN, **QUICK).report["input"]["truncated"]
+
+
 def of_discs(discs, degrees, bins, photons=1e6):
     """Each disc is a radius, a place and a weight."""
     geometry = Geometry(64, tuple(np.radians(degrees)), bins)

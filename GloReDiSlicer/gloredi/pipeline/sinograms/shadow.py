@@ -91,7 +91,9 @@ class Shadow:
         air = like.air if like else _air_level(ends, float(smooth.max()), noise)
         peak = like.peak if like else float(smooth.max()) - air
         outermost = ends[..., :2].mean(2) - air
-        is_cut = outermost.max() > _CUT_SHARE * peak + 4 * noise
+        # In much noise, only all the views together show that an end lies in the object.
+        sure = outermost.max() - 4 * noise, outermost.mean(1).max() - 4 * noise / len(views) ** 0.5
+        is_cut = max(sure) > _CUT_SHARE * peak
         inside = smooth - air > _FAINTEST_SHARE * peak + 2.5 * noise
         spans = np.stack([inside.argmax(1), bins - 1 - inside[:, ::-1].argmax(1)], 1)
         spans[~inside.any(1)] = bins - 1, 0
@@ -110,6 +112,7 @@ def _air_level(ends: np.ndarray, top: float, noise: float) -> float:
     slopes = ends[..., half:].mean((1, 2)) - ends[..., :half].mean((1, 2))
     chance = 4 * noise / np.sqrt(ends[0].size)
     is_level = np.abs(slopes).max() < 0.01 * contrast + 2 * chance
-    is_alike = ends.mean(2).std() < 0.02 * contrast + noise
+    spread_by_chance = noise * (1.1 / np.sqrt(ends.shape[2]) + 1.5 / np.sqrt(ends[0].size))
+    is_alike = ends.mean(2).std() < 0.02 * contrast + spread_by_chance
     is_plain = 0.002 * contrast + chance < abs(level) < contrast
     return level if is_level and is_alike and is_plain else 0.0
