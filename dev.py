@@ -3,9 +3,10 @@
 python3 dev.py demo     the demo
 python3 dev.py test     the tests; further arguments go to pytest
 python3 dev.py check    ruff and mypy
+python3 dev.py install  only sets up `.venv`
 
 These use the Python that runs this file, in `.venv`, but the tests that need Slicer use Slicer's
-version of Python, in `.venv-slicer`. `--torch VERSION`, right after any of the three, runs all of
+version of Python, in `.venv-slicer`. `--torch VERSION`, right after any of these, runs all of
 it on Slicer's version of Python with that torch, in an environment of its own.
 """
 
@@ -27,6 +28,7 @@ NO_TESTS = 5  # pytest's exit status
 COMMANDS = {
     "demo": [["gloredi", "demo"]],
     "check": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]],
+    "install": [],
 }
 
 
@@ -111,7 +113,7 @@ def test(usual: Environment, slicer: Environment, arguments: tuple[str, ...]) ->
     os.environ["OMP_WAIT_POLICY"] = "passive"  # for the tests that ask for more threads
     others = [f"--ignore={folder}" for folder in SLICER_TESTS]
     statuses = []
-    for environment, tests, ignored in ((usual, plain, others), (slicer, hosted, [])):
+    for environment, tests, ignored in ((slicer, hosted, []), (usual, plain, others)):
         if tests:
             environment.set_up("[dev]")
             command = ["pytest", "-n", "2", "--dist", "loadfile", *ignored, *tests, *options]

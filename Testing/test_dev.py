@@ -35,7 +35,7 @@ def started(monkeypatch):
 
 @pytest.mark.parametrize("arguments", [(), ("Testing/",), ("--deselect", "Testing/module/a.py")])
 def test_what_one_environment_leaves_out_runs_in_the_other(started, arguments):
-    _, (usual, slicer) = started(*arguments)
+    _, (slicer, usual) = started(*arguments)
     assert (usual[:2], slicer[:2]) == ((".venv", "3.14"), (".venv-slicer", "3.12"))
     ignored = [one.partition("=")[2] for one in usual[2] if one.startswith("--ignore=")]
     assert ignored == [one for one in slicer[2] if one.startswith(str(dev.TESTING))]

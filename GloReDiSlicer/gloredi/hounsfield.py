@@ -151,7 +151,9 @@ def _could_be_a_crop(sample: np.ndarray, low: float, high: float, field_mm: floa
     # A tissue has one value in CT, wherever it lies; in MR it fades with the distance to the coil.
     values = np.sort(sample, axis=None)
     narrowest_half = (values[len(values) // 2 :] - values[: (len(values) + 1) // 2]).min()
-    noise = np.median(np.abs(sample[..., 2:] - sample[..., :-2])) if sample.shape[2] > 2 else 0
+    later, earlier = sample[..., 2:], sample[..., :-2]
+    steps = np.abs(later - earlier)
+    noise = np.median(steps) if steps.size else 0
     leeway = 1.6 if field_mm < _WIDEST_VESSEL_MM else 1
     most_spread = min(15 + 2500 / field_mm, leeway * min(0.38 * median, 5 + 2 * noise))
     return field_mm < _SMALLEST_TOLD_MM or (narrowest_half <= most_spread and least >= 0.1 * upper)
