@@ -199,7 +199,7 @@ class Engine:
         count = min(len(source.wanted) + 2 * self.margin, len(source.heights_mm))
         is_safe = all(getattr(one.method, "thread_safe", True) for one in self.methods.values())
         least = (
-            3 * STAGGER_PERIOD if self.settings.stagger else _COLUMNS // len(geometry.symmetries)
+            2 * STAGGER_PERIOD if self.settings.stagger else _COLUMNS // len(geometry.symmetries)
         )
         work = Work(count, pixels, least if factor == 1 else 1, self.margin, is_safe)
         return plan_chunks(work, self.device.torch)
