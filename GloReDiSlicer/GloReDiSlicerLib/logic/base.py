@@ -13,6 +13,7 @@ from gloredi.methods.catalogue import names_file
 from gloredi.options import MethodName, Options, Several
 from gloredi.progress import Progress
 from gloredi.settings import Settings
+from gloredi.worker.messages import Json
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.installation import Installation
 from GloReDiSlicerLib.scene.observers import Observers
@@ -20,8 +21,6 @@ from GloReDiSlicerLib.scene.parameters import Parameters
 from GloReDiSlicerLib.scene.views import Views
 from GloReDiSlicerLib.worker.client import WorkerClient
 from GloReDiSlicerLib.worker.job import Job, blocking
-
-type Json = dict[str, Any]
 
 
 def absolutePath(path: str | Path) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 from gloredi.progress import Progress
 from gloredi.settings import PHOTON_COUNTS, VIEW_COUNTS, Acquisition
 from gloredi.training.recipe import Recipe
-from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, modelName, settingsOf
+from gloredi.worker.messages import Json
+from GloReDiSlicerLib.logic.base import BaseLogic, absolutePath, modelName, settingsOf
 from GloReDiSlicerLib.worker.job import Job, blocking
 
 

@@ -10,7 +10,8 @@ from gloredi.progress import Progress
 from gloredi.reading.conditions import Wanted, conditions_of, keywords_of
 from gloredi.reading.design import FIGURE, SHARED_SETTINGS, split_options
 from gloredi.report import REFERENCE
-from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, modelName
+from gloredi.worker.messages import Json
+from GloReDiSlicerLib.logic.base import BaseLogic, absolutePath, modelName
 from GloReDiSlicerLib.logic.studies import Study
 from GloReDiSlicerLib.scene.tableNodes import addTable
 from GloReDiSlicerLib.worker.job import Job, blocking

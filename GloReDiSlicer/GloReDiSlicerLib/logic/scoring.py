@@ -10,7 +10,8 @@ from gloredi.errors import GloReDiError
 from gloredi.io.sinograms import Scoring
 from gloredi.progress import Progress
 from gloredi.worker.exchange import put_volume, take
-from GloReDiSlicerLib.logic.base import BaseLogic, Json
+from gloredi.worker.messages import Json
+from GloReDiSlicerLib.logic.base import BaseLogic
 from GloReDiSlicerLib.scene.resultEditing import addImage
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 from GloReDiSlicerLib.scene.volumeNodes import volumeOf

@@ -20,7 +20,8 @@ from gloredi.studies.regions import labels_at, region_figures, region_table
 from gloredi.volume import Volume
 from gloredi.windows import WINDOW
 from gloredi.worker.exchange import PICTURE, put_volume
-from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, forWorker
+from gloredi.worker.messages import Json
+from GloReDiSlicerLib.logic.base import BaseLogic, absolutePath, forWorker
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes
 from GloReDiSlicerLib.scene.segments import labelVolumes
 from GloReDiSlicerLib.scene.tableNodes import addTable

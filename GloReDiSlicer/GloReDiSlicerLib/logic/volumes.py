@@ -17,7 +17,8 @@ from gloredi.report import Report, metrics_table, with_slice_indices
 from gloredi.settings import VIEW_COUNTS, Acquisition
 from gloredi.volume import Volume
 from gloredi.worker.exchange import put_stack, take
-from GloReDiSlicerLib.logic.base import BaseLogic, Json, absolutePath, settingsOf
+from gloredi.worker.messages import Json
+from GloReDiSlicerLib.logic.base import BaseLogic, absolutePath, settingsOf
 from GloReDiSlicerLib.scene.dose import doseOf
 from GloReDiSlicerLib.scene.resultEditing import addResult, madeFrom
 from GloReDiSlicerLib.scene.resultNodes import ResultNodes

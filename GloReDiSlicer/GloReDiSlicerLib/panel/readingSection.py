@@ -11,9 +11,10 @@ from slicer.i18n import tr as _
 from gloredi.errors import Cancelled, GloReDiError
 from gloredi.reading.design import RESULTS, SHARED_SETTINGS, Design
 from gloredi.reading.session import Session
+from gloredi.worker.messages import Json
 from GloReDiSlicerLib import desktop
 from GloReDiSlicerLib.logic import Study
-from GloReDiSlicerLib.logic.base import Json, absolutePath
+from GloReDiSlicerLib.logic.base import absolutePath
 from GloReDiSlicerLib.panel import controls
 from GloReDiSlicerLib.panel.context import Context
 from GloReDiSlicerLib.panel.optionControls import addOptionRow

@@ -32,8 +32,9 @@ class Scanner:
     ) -> None:
         self._lone = set(lone)
         self.acquisition, self.pixel_mm, self._projectors = acquisition, pixel_mm, projectors
-        source = acquisition.source_pixels(size, pixel_mm)
-        self.geometry = geometry or Geometry.covering(size, acquisition.views, source)
+        self.geometry = geometry or Geometry.covering(
+            size, acquisition.views, acquisition.source_pixels(size, pixel_mm)
+        )
 
     @property
     def stagger_rad(self) -> float:

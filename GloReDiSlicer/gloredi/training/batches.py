@@ -16,6 +16,7 @@ from torch import Tensor
 from gloredi.ct.projector import Projector
 from gloredi.ct.projector_cache import ProjectorCache
 from gloredi.ct.scan import Scan, gaps_between
+from gloredi.ct.scanner import Scanner
 from gloredi.ct.simulator import project_exactly
 from gloredi.errors import GloReDiError
 from gloredi.methods.model import Model
@@ -60,7 +61,7 @@ class _Kept:
     def projector(self, factor: int, slices: int) -> Projector:
         """Of a whole part, with `factor` times the views. It is the very same one each time."""
         if factor not in self._projectors:
-            scanner = self.slot.scanner(self.slot.acquisition, 1, factor, self.cache)
+            scanner = self.slot.scanner(factor, self.cache)
             numbers = self.slot.slice_numbers(slices)
             self._projectors[factor] = scanner.projector(numbers, self._device)
         return self._projectors[factor]
@@ -114,8 +115,10 @@ class Batches:
             projector, scans = kept.projector(factor, len(target)), []
             slabs = projector.each(project_exactly, target).split(source.length)
             for one, exposure, slab, own in zip(samples, exposures, slabs, numbers, strict=True):
-                scanner = slot.scanner(exposure, one.pixel_mm, factor, kept.cache)
-                scan = scanner.measured(scanner.exposed(slab, own), own)
+                seeded = replace(exposure, seed=exposure.seed ^ (factor > 1))  # a teacher's own
+                scanner = Scanner(seeded, slot.size, one.pixel_mm, projector.geometry)
+                noise = exposure.photons, exposure.electronic_noise
+                scan = Scan.measured(projector, scanner.exposed(slab, own), one.pixel_mm, *noise)
                 scans.append(torch.stack([scan.sinograms, scan.variance]))
             measured.append(torch.cat(scans, 1))
         gaps = [gaps_between(np.arange(source.length) * one.gap_mm, _CPU) for one in samples]

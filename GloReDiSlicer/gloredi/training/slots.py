@@ -42,20 +42,17 @@ class Slot(NamedTuple):
     angles: int | None
     """The seed of its angles, if they are uneven."""
 
-    def scanner(
-        self, exposed: Acquisition, pixel_mm: float, factor: int, projectors: ProjectorCache
-    ) -> Scanner:
-        """With `factor` times the views, and then noise of its own."""
+    def scanner(self, factor: int, projectors: ProjectorCache) -> Scanner:
+        """With `factor` times the views, for pixels of a millimetre."""
         acquisition = replace(
-            exposed,
-            views=min(exposed.views * factor, MAX_VIEWS),
-            source_mm=self.source_widths * self.size * pixel_mm,
-            seed=exposed.seed ^ (factor > 1),
+            self.acquisition,
+            views=min(self.acquisition.views * factor, MAX_VIEWS),
+            source_mm=self.source_widths * self.size,
         )
-        geometry = Scanner(acquisition, self.size, pixel_mm).geometry
+        geometry = Scanner(acquisition, self.size, 1).geometry
         if self.angles is not None:
             geometry = _uneven(geometry, np.random.default_rng(self.angles))
-        return Scanner(acquisition, self.size, pixel_mm, geometry, projectors)
+        return Scanner(acquisition, self.size, 1, geometry, projectors)
 
     def slice_numbers(self, count: int) -> range:
         """They decide how a part's slices are turned."""

@@ -8,13 +8,12 @@ from gloredi.pipeline.engine import Engine
 from gloredi.progress import Progress
 from gloredi.settings import Settings
 from gloredi.worker.exchange import PICTURE, put, take_stack, take_volume
+from gloredi.worker.messages import Json
 from gloredi.worker.scoring import score
 
 if TYPE_CHECKING:
     from gloredi.reading.analysis import Unblinded
     from gloredi.training.job import Summary
-
-type Json = dict[str, Any]
 
 
 def process(stack: Json, settings: Json, progress: Progress) -> Json:

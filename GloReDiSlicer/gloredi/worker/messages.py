@@ -4,11 +4,13 @@ from typing import Any, TypedDict
 
 from gloredi.errors import Interface
 
+type Json = dict[str, Any]
+
 
 class Request(TypedDict):
     id: int
     job: str
-    arguments: dict[str, Any]
+    arguments: Json
     interface: Interface
     """Whose remedies a refusal should name."""
 

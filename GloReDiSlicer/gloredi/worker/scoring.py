@@ -4,8 +4,7 @@ from typing import Any
 
 from gloredi.progress import Progress
 from gloredi.worker.exchange import put, take_volume
-
-type Json = dict[str, Any]
+from gloredi.worker.messages import Json
 
 
 def score(reference: Json, given: Json, report: Any, options: Json, progress: Progress) -> Json:

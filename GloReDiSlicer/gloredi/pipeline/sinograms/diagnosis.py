@@ -70,7 +70,7 @@ class Diagnosis:
 
     def surer_centre(self) -> float | None:
         """One that fits better than the stated one, but lies too near for a refusal."""
-        return None if self._is_centre_free else self._search.surer_centre(self._stated)
+        return self._search.surer_centre(self._stated)
 
     def _fault(self, setup: Setup) -> str | None:
         moments = self._moments

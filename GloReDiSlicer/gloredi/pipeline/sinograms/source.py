@@ -116,9 +116,7 @@ class MeasuredSource:
     def __init__(
         self, sinograms: Sinograms, layout: Layout, acquisition: Acquisition, shadow: Shadow | None
     ) -> None:
-        self._sinograms, self._layout = sinograms, layout
-        # The geometry is given whole, so the scanner needs only the exposure.
-        self._exposure = replace(acquisition, geometry="parallel")
+        self._sinograms, self._layout, self._exposure = sinograms, layout, acquisition
         self.heights_mm, self.wanted = layout.heights_mm, layout.wanted
         self._air, self._tails = shadow.air if shadow else 0, None
         geometry, reach = layout.geometry, 0.0
