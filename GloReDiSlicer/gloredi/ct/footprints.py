@@ -12,8 +12,6 @@ from gloredi.ct.geometry import Geometry
 class Kernel(Enum):
     """How a pixel is spread over the detector."""
 
-    EXACT = "exact"
-    """The length of each ray inside the pixel, as in `tomopy.project`. For simulation only."""
     LINEAR = "linear"
     """Linear interpolation between the two pixels that a ray passes in each row (Joseph)."""
     FBP = "fbp"
@@ -39,9 +37,6 @@ def footprints(
             reach = float(magnification.max()) * math.hypot(
                 1, ((geometry.detectors - 1) / 2 + abs(geometry.offset)) / geometry.source
             )
-    if kernel is Kernel.EXACT:
-        # A ray along the boundary of two pixels belongs to the later one, as in TomoPy.
-        position -= 1e-3 * (angles == 0).to(device) * (not geometry.is_fan)
     position += centre
     first = (position + (1 - reach)).floor_()
     position -= first
@@ -59,18 +54,15 @@ def footprints(
             tangent = (first + (tap - centre)) / geometry.source
             tilt = (1 + tangent.square()).rsqrt_()
             normal = (cos + tangent * sin) * tilt, (sin - tangent * cos) * tilt
-            weights.append(_ray_weight(kernel, distance * tilt / magnification, *normal))
+            weights.append(_ray_weight(distance * tilt / magnification, *normal))
         else:
-            weights.append(_ray_weight(kernel, distance, cos, sin))
+            weights.append(_ray_weight(distance, cos, sin))
         if not geometry.covers_image:
             weights[-1] *= (first_bin >= -tap) & (first_bin < geometry.detectors - tap)
     return torch.stack(rays, -1), torch.stack(weights, -1)
 
 
-def _ray_weight(kernel: Kernel, distance: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+def _ray_weight(distance: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """A pixel's weight in a ray with normal (cos, sin) that passes its centre at `distance`."""
     major = torch.maximum(cos.abs(), sin.abs())
-    if kernel is Kernel.LINEAR:
-        return (major - distance).clamp_(min=0).div_(major.square())
-    minor = torch.minimum(cos.abs(), sin.abs()).clamp_(min=1e-6)
-    return (major / 2 - distance).div_(minor).add_(0.5).clamp_(0, 1).div_(major)
+    return (major - distance).clamp_(min=0).div_(major.square())

@@ -9,41 +9,22 @@ and even a single slice fills the vector unit.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from gloredi.ct.footprints import Kernel, footprints
-from gloredi.ct.geometry import Geometry, Symmetry
+from gloredi.ct.geometry import Geometry
 from gloredi.ct.sparse import Allowance, Rows, SparseMatrix
+from gloredi.ct.symmetries import first_places, symmetry_maps
 from gloredi.runtime.replays import constant
 
 _LARGEST_ITERATED_SIZE = 640
 _RARELY_USED_BYTES = 512 * 2**20
-"""The simulator's matrix and those of larger grids serve once or twice for each slice. They keep
-no more than this, which leaves the memory to those that serve many times."""
-
-
-def ray_map(symmetry: Symmetry, detectors: int, device: torch.device) -> Tensor:
-    """The flat index of the ray that each ray becomes."""
-    bins = torch.arange(detectors, device=device, dtype=torch.int32)
-    views, reverse = bins.new_tensor([symmetry.views.tolist(), symmetry.reversed.tolist()])[
-        ..., None
-    ]
-    return (views * detectors + torch.where(reverse.bool(), bins.flip(0), bins)).flatten()
-
-
-def _symmetry_maps(geometry: Geometry, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Where each of G symmetries sends pixels and rays: (size², G) and (views * detectors, G)."""
-    grid = torch.arange(geometry.size**2, device=device, dtype=torch.int32).view(geometry.size, -1)
-    pixels = []
-    for symmetry in geometry.symmetries:
-        turned = grid.rot90(-symmetry.quarters)
-        pixels.append((turned.flip(1) if symmetry.mirrored else turned).flatten())
-    rays = [ray_map(one, geometry.detectors, device) for one in geometry.symmetries]
-    return torch.stack(pixels, 1), torch.stack(rays, 1)
+"""The matrices of larger grids serve once or twice for each slice. They keep no more than this,
+which leaves the memory to those that serve many times."""
 
 
 class _Order(NamedTuple):
@@ -57,16 +38,16 @@ class _Order(NamedTuple):
 class Wedge:
     """One pixel from each set that the symmetries exchange, and the indices of all its copies."""
 
-    def __init__(self, geometry: Geometry, device: torch.device, copies: int = 8) -> None:
+    def __init__(self, geometry: Geometry, device: torch.device) -> None:
         self.geometry = geometry
-        pixel_maps, ray_copies = (maps[:, :copies] for maps in _symmetry_maps(geometry, device))
+        pixel_maps, ray_copies = symmetry_maps(geometry, device)
         pixel_copies = pixel_maps[pixel_maps[:, 0] == pixel_maps.amin(1)]
         self.pixels = pixel_copies[:, 0].contiguous()
         # A pixel on a mirror line is its own copy, and must still count once.
         self.share = 1 / (pixel_copies == self.pixels[:, None]).sum(1)
         copies, rays = ray_copies.shape[1], len(ray_copies)
         self.ray_parts = torch.stack(
-            [_inverse(ray_copies[:, copy], rays) * copies + copy for copy in range(copies)], 1
+            [first_places(ray_copies[:, copy], rays) * copies + copy for copy in range(copies)], 1
         )
         """For each ray, its share from each copy, among the products taken as (rays * copies)."""
         self.order = constant(4)(partial(_order, pixel_copies, ray_copies, geometry.size**2))
@@ -78,7 +59,7 @@ def _order(pixel_copies: Tensor, ray_copies: Tensor, pixels: int, count: int) ->
     return _Order(
         (pixel_copies[..., None] + slices * pixels).flatten(1),
         (ray_copies[..., None] + slices * rays).flatten(1),
-        _inverse(pixel_copies.flatten(), pixels) * count + slices[:, None],
+        first_places(pixel_copies.flatten(), pixels) * count + slices[:, None],
     )
 
 
@@ -87,10 +68,6 @@ class Operator:
         self._wedge, self._kernel, self._allowance = wedge, kernel, allowance
         self._pairs_per_block = 2**17 if wedge.pixels.device.type == "cpu" else 2**21
         self._matrices: dict[_RowBuilder, SparseMatrix] = {}
-
-    def apply(self, data: Tensor, transposed: bool) -> Tensor:
-        """With a gradient."""
-        return _Product.apply(data, self, transposed)
 
     def forward(self, images: Tensor) -> Tensor:
         geometry, order = self._wedge.geometry, self._wedge.order(len(images))
@@ -114,28 +91,16 @@ class Operator:
                 step = math.ceil(self._pairs_per_block / pairs)
                 build = partial(rows, self._wedge, self._kernel, step)
                 is_large = self._wedge.geometry.size > _LARGEST_ITERATED_SIZE
-                is_rare = is_large or self._kernel is Kernel.EXACT
                 self._matrices[rows] = SparseMatrix(
                     build,
                     math.ceil(count / step),
                     self._allowance,
-                    _RARELY_USED_BYTES if is_rare else math.inf,
+                    _RARELY_USED_BYTES if is_large else math.inf,
                 )
             return self._matrices[rows]
 
 
 _RowBuilder = Callable[[Wedge, Kernel, int, int], Rows]
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, data: Tensor, operator: Operator, transposed: bool) -> Tensor:
-        ctx.operator, ctx.transposed = operator, transposed
-        return operator.transposed(data) if transposed else operator.forward(data)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _Product.apply(gradients[0], ctx.operator, not ctx.transposed), None, None
 
 
 def _ray_rows(wedge: Wedge, kernel: Kernel, step: int, block: int) -> Rows:
@@ -160,13 +125,6 @@ def _pixel_rows(wedge: Wedge, kernel: Kernel, step: int, block: int) -> Rows:
         )
     used = weights != 0
     return Rows.counted(rays[used], weights[used], used.sum((1, 2)))
-
-
-def _inverse(indices: Tensor, count: int) -> Tensor:
-    """For each of 0..count-1, the first position in `indices` that holds it."""
-    positions = torch.arange(len(indices), device=indices.device, dtype=torch.int32)
-    first = positions.new_zeros(count)
-    return first.scatter_reduce_(0, indices.long(), positions, "amin", include_self=False)
 
 
 def _gather(data: Tensor, indices: Tensor) -> Tensor:

@@ -1,18 +1,39 @@
 """Batched, differentiable projection and back-projection, in one form for the CPU and CUDA."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from gloredi.ct.footprints import Kernel
 from gloredi.ct.geometry import Geometry
-from gloredi.ct.operators import Operator, Wedge, ray_map
+from gloredi.ct.gridding import Gridding, is_gridded
+from gloredi.ct.operators import Operator, Wedge
 from gloredi.ct.redundancy import ray_shares
 from gloredi.ct.sparse import Allowance
+from gloredi.ct.symmetries import ray_map
+from gloredi.ct.tracing import Tracer
 from gloredi.runtime.arrays import to_tensor
+
+_MOST_STORED_PAIRS = 3e7
+"""Of a view and a pixel, less their symmetric copies. With more, projection follows the rays."""
+
+type _Linear = Callable[[Tensor], Tensor]
+
+
+class _Product(torch.autograd.Function):
+    """A linear map, whose gradient is its transpose."""
+
+    @staticmethod
+    def forward(ctx: Any, data: Tensor, apply: _Linear, transpose: _Linear) -> Tensor:
+        ctx.maps = transpose, apply
+        return apply(data)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return _Product.apply(gradients[0], *ctx.maps), None, None
 
 
 class _Mirror(NamedTuple):
@@ -34,7 +55,7 @@ class Projector:
         self.geometry = geometry
         self.device = torch.device(device)
         self._allowance = allowance or Allowance()
-        self._operators: dict[Kernel, Operator] = {}
+        self._operators: dict[Kernel, tuple[_Linear, _Linear]] = {}
         self._relatives: dict[Geometry, Projector] = {}
         self._mirrors: dict[Geometry, _Mirror | None] = {}
 
@@ -45,6 +66,10 @@ class Projector:
     def back_project(self, sinograms: Tensor, kernel: Kernel = Kernel.FBP) -> Tensor:
         """The transpose of `project` with the same kernel."""
         return self._apply(sinograms, kernel, transposed=True)
+
+    def trace(self, images: Tensor) -> Tensor:
+        """As `project`, by each ray's length inside each pixel. It is for simulation alone."""
+        return self.each(lambda own, group: own._tracer.project(group.detach(), True), images)
 
     @cached_property
     def ray_weights(self) -> Tensor:
@@ -98,12 +123,21 @@ class Projector:
     def _apply(self, data: Tensor, kernel: Kernel, transposed: bool) -> Tensor:
         with self._allowance.lock:
             if kernel not in self._operators:
-                # Rays along pixel boundaries go to one side only, which no mirror preserves.
-                on_boundaries = (self.geometry.centre - self.geometry.size / 2) % 1 == 0
-                ties = kernel is Kernel.EXACT and on_boundaries
-                wedge = Wedge(self.geometry, self.device, copies=1) if ties else self._wedge
-                self._operators[kernel] = Operator(wedge, kernel, self._allowance)
-        return self._operators[kernel].apply(data, transposed)
+                self._operators[kernel] = self._quickest(kernel)
+        forth, back = self._operators[kernel]
+        return _Product.apply(data, *((back, forth) if transposed else (forth, back)))
+
+    def _quickest(self, kernel: Kernel) -> tuple[_Linear, _Linear]:
+        """A projection and its transpose. Only the geometry decides, so that results repeat."""
+        geometry = self.geometry
+        if is_gridded(geometry):
+            forth, back = self._gridding.project, self._gridding.back_project
+            return partial(forth, kernel=kernel), partial(back, kernel=kernel)
+        operator = Operator(self._wedge, kernel, self._allowance)
+        pairs = geometry.views * geometry.size**2 / len(geometry.symmetries)
+        if kernel is Kernel.LINEAR and pairs > _MOST_STORED_PAIRS:
+            return partial(self._tracer.project, is_exact=False), operator.transposed
+        return operator.forward, operator.transposed
 
     def _mirror_onto(self, other: Geometry) -> _Mirror | None:
         if other not in self._mirrors:
@@ -117,6 +151,14 @@ class Projector:
     @cached_property
     def _wedge(self) -> Wedge:
         return Wedge(self.geometry, self.device)
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self.geometry, self.device)
+
+    @cached_property
+    def _gridding(self) -> Gridding:
+        return Gridding(self.geometry, self.device, self._allowance)
 
 
 class _TurningProjector(Projector):
@@ -153,8 +195,6 @@ class _TurningProjector(Projector):
         return torch.stack([outputs[index] for index in range(len(slices))])
 
     def _apply(self, data: Tensor, kernel: Kernel, transposed: bool) -> Tensor:
-        if kernel is Kernel.EXACT:  # which no mirror preserves along the boundaries of pixels
-            return self.each(lambda own, group: own._apply(group, kernel, transposed), data)
         inputs, outputs = data.unbind(), dict[int, Tensor]()
         for projector, members in self._sharing.items():
             group = [_mirrored(inputs[i], m.there if m else None, transposed) for i, m in members]

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gloredi.ct.footprints import Kernel
 from gloredi.ct.projector import Projector
 from gloredi.errors import GloReDiError
 from gloredi.runtime.arrays import to_array, to_tensor
@@ -51,7 +50,7 @@ def tomopy_problem() -> str | None:
 
 
 def project_exactly(projector: Projector, images: Tensor) -> Tensor:
-    return projector.project(images, Kernel.EXACT)
+    return projector.trace(images)
 
 
 BUILTIN = Simulator("builtin", project_exactly)

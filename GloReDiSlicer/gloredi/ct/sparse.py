@@ -1,9 +1,11 @@
 """A sparse matrix that multiplies dense columns on any device, in bounded memory."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import batched
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -46,6 +48,13 @@ class Rows(NamedTuple):
             torch.cat([part.offsets.diff() for part in parts]),
         )
 
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self)
+
+    def to(self, device: torch.device) -> "Rows":
+        return Rows(*(part.to(device) for part in self))
+
     def times(self, dense: Tensor) -> Tensor:
         return embedding_bag(
             self.columns,
@@ -57,41 +66,64 @@ class Rows(NamedTuple):
         )
 
 
-class SparseMatrix:
-    """The rows that `build` returns for 0, 1, ..., `blocks` - 1, one below the other.
+class _Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
 
-    It is built at its first use, a band at a time, and lanes that need it at once share the work.
-    """
+
+class Kept[T: _Sized]:
+    """Those of `count` parts that fit in memory. Lanes that need them at once share the work."""
 
     def __init__(
-        self, build: Callable[[int], Rows], blocks: int, allowance: Allowance, most_bytes: float
+        self,
+        build: Callable[[int], T],
+        count: int,
+        allowance: Allowance,
+        most_bytes: float = math.inf,
     ) -> None:
         self._build, self._allowance, self._bytes_left = build, allowance, most_bytes
-        firsts = range(0, blocks, _BLOCKS_PER_BAND)
-        self._bands = [range(first, min(first + _BLOCKS_PER_BAND, blocks)) for first in firsts]
-        self._locks = [Lock() for _ in firsts]
-        self._kept: dict[int, Rows] = {}
+        self._locks = [Lock() for _ in range(count)]
+        self._parts: list[T | None] = [None] * count
 
-    def times(self, dense: Tensor) -> Tensor:
+    def parts(self) -> list[T | None]:
+        """They are built at the first call."""
         for blocking in (False, True):
             for number, lock in enumerate(self._locks):
-                if number not in self._kept and lock.acquire(blocking):
+                if self._parts[number] is None and lock.acquire(blocking):
                     try:
                         self._keep(number)
                     finally:
                         lock.release()
-        parts = []
-        if len(self._kept) < len(self._bands):
+        if any(part is None for part in self._parts):
             self._allowance.is_short = True
-        for number, band in enumerate(self._bands):
-            blocks = [self._kept[number]] if number in self._kept else map(self._build, band)
-            parts += [rows.times(dense) for rows in blocks]
-        return parts[0] if len(parts) == 1 else torch.cat(parts)
+        return self._parts
 
     def _keep(self, number: int) -> None:
         allowance = self._allowance
-        if number not in self._kept and self._bytes_left > 0 and allowance.spent < allowance.bytes:
-            rows = self._kept[number] = Rows.joined([*map(self._build, self._bands[number])])
+        has_room = self._bytes_left > 0 and allowance.spent < allowance.bytes
+        if self._parts[number] is None and has_room:
+            part = self._parts[number] = self._build(number)
             with allowance.lock:
-                allowance.spent += 8 * len(rows.columns)
-                self._bytes_left -= 8 * len(rows.columns)
+                allowance.spent += part.nbytes
+                self._bytes_left -= part.nbytes
+
+
+class SparseMatrix:
+    """The rows that `build` returns for 0, 1, ..., `blocks` - 1, one below the other."""
+
+    def __init__(
+        self, build: Callable[[int], Rows], blocks: int, allowance: Allowance, most_bytes: float
+    ) -> None:
+        self._build = build
+        self._bands = bands = list(batched(range(blocks), _BLOCKS_PER_BAND))
+        self._kept = Kept(
+            lambda band: Rows.joined([*map(build, bands[band])]), len(bands), allowance, most_bytes
+        )
+
+    def times(self, dense: Tensor) -> Tensor:
+        parts = [
+            rows.times(dense)
+            for band, kept in zip(self._bands, self._kept.parts(), strict=True)
+            for rows in ([kept] if kept else map(self._build, band))
+        ]
+        return parts[0] if len(parts) == 1 else torch.cat(parts)

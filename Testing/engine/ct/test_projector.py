@@ -15,29 +15,11 @@ from gloredi.ct.footprints import Kernel
 from gloredi.ct.geometry import Geometry
 from gloredi.ct.projector import Projector
 from gloredi.ct.simulator import project_exactly, project_with_tomopy
+from gloredi.ct.tracing import Tracer
 from support.phantoms import disc, disc_sinogram
+from support.toolbox import astra_project, difference
 
 SOURCES = [math.inf, 1075 / 256, 1.2]
-
-
-def difference(ours, truth):
-    return np.linalg.norm(np.asarray(ours) - truth) / np.linalg.norm(truth)
-
-
-def astra_project(image, geometry, kind="line"):
-    astra = pytest.importorskip("astra")
-    angles = np.array(geometry.angles_rad)
-    if geometry.is_fan:
-        # ASTRA's source starts below the image, where ours does; its detector lies at the centre.
-        scan = astra.create_proj_geom("fanflat", 1, geometry.detectors, angles, geometry.source, 0)
-        kind = "line_fanflat"
-    else:
-        scan = astra.create_proj_geom("parallel", 1, geometry.detectors, angles)
-    projector = astra.create_projector(kind, scan, astra.create_vol_geom(*image.shape))
-    handle, sinogram = astra.create_sino(image, projector)
-    astra.data2d.delete(handle)
-    astra.projector.delete(projector)
-    return sinogram
 
 
 @pytest.mark.parametrize("name", ["project-96px-18views", "project-97px-37views"])
@@ -157,6 +139,15 @@ def test_matrices_too_large_to_keep_give_the_same_result(monkeypatch):
     assert projector.bytes < 3e6
 
 
+@pytest.mark.parametrize("widths", SOURCES)
+def test_rays_that_are_too_many_to_store_are_followed_to_the_same_result(monkeypatch, widths):
+    geometry, images = Geometry.covering(150, 31, widths * 150), torch.rand(2, 150, 150)
+    stored = Projector(geometry).project(images).numpy()
+    monkeypatch.setattr("gloredi.ct.projector._MOST_STORED_PAIRS", 0)
+    assert difference((projector := Projector(geometry)).project(images), stored) < 1e-5
+    assert projector.bytes == 0
+
+
 def test_the_grids_of_one_scan_share_their_memory(monkeypatch):
     geometry, images = Geometry.covering(160, 61), torch.rand(1, 80, 80)
     expected = Projector(geometry).resized(80).project(images)
@@ -205,8 +196,11 @@ def test_any_angles_and_any_centre_are_projected_where_they_lie(geometry):
     ours = project_exactly(projector, images)
     assert difference(ours[0], ray_through_pixels(geometry, image)) < 0.01
     rays = torch.rand_like(ours)
-    back = projector.back_project(rays, Kernel.EXACT)
-    assert (ours * rays).sum().item() == pytest.approx((images * back).sum().item(), rel=1e-4)
+    linear, back = projector.project(images), projector.back_project(rays, Kernel.LINEAR)
+    assert (linear * rays).sum().item() == pytest.approx((images * back).sum().item(), rel=1e-4)
+    assert (
+        difference(Tracer(geometry, projector.device).project(images, False), linear.numpy()) < 1e-3
+    )
 
 
 @pytest.mark.parametrize(
@@ -242,7 +236,7 @@ def test_fbp_weighs_uneven_and_repeated_views(degrees, widths, offset):
 def test_slices_that_cycle_through_geometries_each_get_their_own(widths):
     geometry, turns = Geometry.covering(40, 12, 40 * widths), [0.1, 0.2, 0, 0.1]
     images = np.random.default_rng(0).random((4, 40, 40), np.float32)
-    ours = Projector(geometry).turned(turns).project(torch.from_numpy(images), Kernel.EXACT)
+    ours = Projector(geometry).turned(turns).trace(torch.from_numpy(images))
     for image, sinogram, turn in zip(images, ours, turns, strict=True):
         assert difference(sinogram, astra_project(image, geometry.turned(turn))) < 1e-4
 

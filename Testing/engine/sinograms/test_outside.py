@@ -20,6 +20,7 @@ from gloredi import (
 )
 from gloredi.pipeline.sinograms import export
 from support.phantoms import restored, save, small_ct
+from support.toolbox import astra_fbp
 
 
 def exported(folder, volume, **options):
@@ -92,14 +93,6 @@ def test_a_record_that_does_not_serve_is_refused(tmp_path, change, cause):
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(GloReDiError, match=cause):
         reconstruct(tmp_path, model="fbp")
-
-
-def astra_fbp(data, degrees, size):
-    astra = pytest.importorskip("astra")
-    grid = astra.create_vol_geom(size, size)
-    beam = astra.create_proj_geom("parallel", 1, data.shape[2], np.radians(degrees))
-    projector = astra.OpTomo(astra.create_projector("linear", beam, grid))
-    return np.stack([projector.reconstruct("FBP", views) for views in data.swapaxes(0, 1).copy()])
 
 
 def tomopy_sirt(data, degrees, size):
