@@ -144,7 +144,7 @@ class Level(nn.Module):
         with reduced_precision(image.device):
             extra = one.link and one.link(seen, gain, margin, dtype)
             outputs, features, latent = one.unet(inputs, before.features, biases, guide, extra)
-            change, *doubt = (output.float() for output in outputs[..., :size, :size].unbind(1))
+            change, *doubt = outputs[..., :size, :size].unbind(1)
             image = torch.addcmul(image, change, 0.1 * scale * _change_scale(image, noise))
             if one.link and seen:
                 share = one.link.borrowed_share(features, one.borrowing)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pixel_shuffle
 
 from gloredi.methods.neighbours import FAR_MM, closeness, neighbours
 from gloredi.methods.networks.mirrors import tie_mirrors
-from gloredi.methods.networks.unet import as_channels
+from gloredi.methods.networks.unet import as_channels, from_blocks
 from gloredi.runtime.waves import Linked
 
 _USUAL_GAP_MM, _LEAST_GAP_MM = 2.5, 0.4
@@ -73,7 +72,7 @@ class Link(nn.Module):
 
     def borrowed_share(self, features: Tensor, bias: Tensor) -> Tensor:
         """For each pixel, how much of the difference to its neighbours it takes over."""
-        logits = pixel_shuffle(self.gate(features), 2)[:, 0].float() * _HASTE
+        logits = from_blocks(self.gate(features))[:, 0] * _HASTE
         return torch.sigmoid(logits + (bias + math.log(_FIRST_SHARE / (1 - _FIRST_SHARE))))
 
 

@@ -17,6 +17,13 @@ def as_channels(images: Sequence[Tensor], margin: int, dtype: torch.dtype) -> Te
     return nn.functional.pad(stacked, (0, margin, 0, margin)) if margin else stacked
 
 
+def from_blocks(blocks: Tensor) -> Tensor:
+    """`pixel_shuffle(blocks, 2)` in float32, several times as fast: it moves pairs of pixels."""
+    pairs = blocks.permute(0, 2, 3, 1).float().contiguous().unflatten(3, (-1, 2, 2))
+    rows = torch.view_as_complex(pairs).permute(0, 3, 1, 4, 2).contiguous()
+    return torch.view_as_real(rows).flatten(4).flatten(2, 3)
+
+
 def _biased(features: Tensor, biases: Tensor) -> Tensor:
     """Adds a value for each slice and channel, in whole rows: a pixel's few channels are slow."""
     _, channels, _, columns = features.shape
@@ -91,4 +98,4 @@ class UNet(nn.Module):
         for up, block in zip(self.up[::-1], self.decode[::-1], strict=True):
             raised = repeated(up(features), skips[-1].shape[2:])
             features = block(raised.add_(skips.pop()))
-        return nn.functional.pixel_shuffle(self.head(features), 2), features, bottom
+        return from_blocks(self.head(features)), features, bottom
