@@ -16,7 +16,7 @@ from gloredi.ct.symmetries import first_places, symmetry_maps
 
 _CPU = torch.device("cpu")
 _STRIP_ROWS = 128
-_SAMPLES_AT_ONCE = {"cpu": 2**17, "cuda": 2**24}
+_SAMPLES_AT_ONCE = {"cpu": 2**19, "cuda": 2**24}
 """A CPU takes as many as stay in its cache."""
 
 

@@ -19,6 +19,7 @@ from gloredi.ct.units import to_hu
 from gloredi.errors import GloReDiError
 from gloredi.methods.loading import load_method
 from gloredi.methods.protocol import LinkedMethod
+from gloredi.pipeline.delays import SLOW, is_slow
 from gloredi.pipeline.metrics import measure
 from gloredi.pipeline.sources import SimulatedSource, Source
 from gloredi.pipeline.whole_hu import WholeHu
@@ -51,9 +52,6 @@ Images = dict[str, Tensor]
 """HU on the results' grid, (slices, rows, columns): each method's, and the reference if any."""
 _COLUMNS = 32
 """A CPU multiplies a sparse matrix by this many columns nearly as fast as by one."""
-_SLOW_PAIRS = 10**8
-"""Past this many pairs of a view and a pixel, a scan's matrices do not fit in their memory."""
-_SLOW = "a scan this large or with so few symmetries can take minutes for each slice"
 
 
 class StackResult(NamedTuple):
@@ -159,12 +157,10 @@ class Engine:
         chunks, and then hands over to the CPU.
         """
         wanted, done = source.wanted, 0
-        chunking = self._chunking(source)
-        geometry, remark = source.scanner.geometry, ""
-        symmetries = len(geometry.turned(source.scanner.stagger_rad).symmetries)
-        if geometry.views * geometry.size**2 * (1 + geometry.is_fan / 2) / symmetries > _SLOW_PAIRS:
-            logging.getLogger("gloredi").warning("Note: %s.", _SLOW)
-            remark = f"; {_SLOW}"
+        chunking, remark = self._chunking(source), ""
+        if is_slow(source.scanner, (one.method for one in self.methods.values())):
+            logging.getLogger("gloredi").warning("Note: %s.", SLOW)
+            remark = f"; {SLOW}"
 
         def report() -> None:
             progress(done, len(wanted), f"slice {done} of {len(wanted)}{remark}")
