@@ -154,7 +154,9 @@ class Projector:
 
     @cached_property
     def _tracer(self) -> Tracer:
-        return Tracer(self.geometry, self.device)
+        tracer = Tracer(self.geometry, self.device)
+        self._allowance.spend(tracer.nbytes)
+        return tracer
 
     @cached_property
     def _gridding(self) -> Gridding:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import batched
-from threading import Lock
+from threading import Lock, RLock
 from typing import NamedTuple, Protocol
 
 import torch
@@ -25,7 +25,11 @@ class Allowance:
     spent: int = 0
     is_short: bool = False
     """Whether some rows have not been kept."""
-    lock: Lock = field(default_factory=Lock)
+    lock: RLock = field(default_factory=RLock)
+
+    def spend(self, count: int) -> None:
+        with self.lock:
+            self.spent += count
 
 
 class Rows(NamedTuple):

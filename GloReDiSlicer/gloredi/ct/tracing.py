@@ -52,6 +52,10 @@ class Tracer:
             for strip in _strips(lines, is_own, places, slopes)
         ]
 
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for strip in self._strips for part in strip)
+
     def project(self, images: Tensor, is_exact: bool) -> Tensor:
         """By each ray's length inside each pixel, or else by linear interpolation (Joseph)."""
         count, size = len(images), self._geometry.size

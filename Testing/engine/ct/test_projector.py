@@ -142,10 +142,10 @@ def test_matrices_too_large_to_keep_give_the_same_result(monkeypatch):
 @pytest.mark.parametrize("widths", SOURCES)
 def test_rays_that_are_too_many_to_store_are_followed_to_the_same_result(monkeypatch, widths):
     geometry, images = Geometry.covering(150, 31, widths * 150), torch.rand(2, 150, 150)
-    stored = Projector(geometry).project(images).numpy()
+    stored = (storing := Projector(geometry)).project(images).numpy()
     monkeypatch.setattr("gloredi.ct.projector._MOST_STORED_PAIRS", 0)
     assert difference((projector := Projector(geometry)).project(images), stored) < 1e-5
-    assert projector.bytes == 0
+    assert projector.bytes < storing.bytes / 2
 
 
 def test_the_grids_of_one_scan_share_their_memory(monkeypatch):
