@@ -3,7 +3,7 @@
 python3 dev.py demo     the demo
 python3 dev.py test     the tests; further arguments go to pytest
 python3 dev.py check    ruff and mypy
-python3 dev.py install  only sets up `.venv`
+python3 dev.py install  only sets up `.venv`, or with --slicer `.venv-slicer`
 
 These use the Python that runs this file, in `.venv`, but the tests that need Slicer use Slicer's
 version of Python, in `.venv-slicer`. `--torch VERSION`, right after any of these, runs all of
@@ -138,6 +138,8 @@ def main(name: str = "", *more: str) -> None:
         slicer = Environment(ROOT / ".venv-slicer", SLICER_PYTHON)
     if name == "test":
         sys.exit(test(usual, slicer, more))
+    if (name, more) == ("install", ("--slicer",)):
+        usual = slicer
     usual.set_up("" if name == "demo" else "[dev]")
     for command in COMMANDS[name]:
         require(usual.run(*command, *more))
