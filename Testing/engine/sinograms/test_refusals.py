@@ -125,15 +125,33 @@ def test_an_axis_too_near_for_a_refusal_is_mended_unless_it_was_stated():
     assert "fits a little better" in report["notes"][0]
 
 
-def of_sample(degrees, bins):
+def of_sample(degrees, bins, shift=0):
     density = torch.tensor(sample_hu().reshape(1, 64, 8, 64, 8).mean((2, 4)) / 1000 + 1).float()
-    geometry = Geometry(64, tuple(np.radians(degrees)), bins)
+    geometry = Geometry(64, tuple(np.radians(degrees)), bins, offset=shift)
     return 0.1 * Projector(geometry).project(density)[0].numpy()
 
 
 def test_truncated_views_in_another_order_are_named():
     with pytest.raises(GloReDiError, match=r"data\.T"):
         reconstruct(of_sample(np.arange(90) * 2, 24).T, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("arc", "shift", "cause"), [(220, 0, "cover about 220 degrees. Use"), (180, 0.8, "bin 20.3")]
+)
+def test_a_truncated_scans_own_fault_is_named(arc, shift, cause):
+    with pytest.raises(GloReDiError, match=cause):
+        reconstruct(of_sample(np.arange(36) * arc / 36, 40, shift), **QUICK)
+
+
+@pytest.mark.parametrize(("bins", "shift", "photons"), [(24, -3, 30), (32, 2, 100), (40, -3, 30)])
+def test_a_truncated_half_turns_axis_is_found_or_else_not_guessed(bins, shift, photons):
+    views = of_sample(np.arange(72) * 2.5, bins, shift)
+    found = reconstruct(views, centre="auto", **QUICK).report["input"]["centre"]
+    assert found == pytest.approx((bins - 1) / 2 + shift, abs=0.5)
+    counts = np.random.default_rng(0).poisson(photons * np.exp(-views)).clip(1)
+    with pytest.raises(GloReDiError, match="do not show where the axis is"):
+        reconstruct(-np.log(counts / photons), centre="auto", **QUICK)
 
 
 def test_a_head_whose_rest_grazes_the_detectors_end_is_not_taken_for_a_shorter_arc():

@@ -14,6 +14,8 @@ _FACTOR, _FAN_FACTOR, _ARC_FACTOR, _LOOSER_FACTOR = 1.05, 1.3, 2, 5
 """And the factor by which it must lower the misfit. A shorter arc ties the views less closely, so
 it also hides the faults of a real detector, and has to do far better."""
 _LEAST_CHANGE = 0.002
+_WIDEST_SHIFT = 0.3
+"""Of the detector: how far from its middle a truncated scan's axis is sought."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _FAN_TANGENTS = (0.07, 0.18, 0.4)
 """Of the half angles at which a fan is tried."""
@@ -85,7 +87,8 @@ class Search:
         if not _has_opposite_views(setup):
             return setup
         middle = (self._bins - 1) / 2
-        near, far = (self._scanned(setup, middle, share * self._bins) for share in (0.1, 0.3))
+        reaches = (share * self._bins for share in (0.1, _WIDEST_SHIFT))
+        near, far = (self._scanned(setup, middle, reach) for reach in reaches)
         # The two share only a narrow window, in which either may win by chance.
         if self._moments.evidence(far, near)[0] <= 0:
             return self._refined(near)
@@ -93,10 +96,24 @@ class Search:
         return min(found, key=lambda one: self._moments.whole_misfit(one).share)
 
     def is_centre_known(self, setup: Setup) -> bool:
-        if self._moments.shadow.is_cut and not _has_opposite_views(setup):
+        is_cut = self._moments.shadow.is_cut
+        if is_cut and not is_whole_turn(setup.angles_rad) and not self._stands_out(setup):
             return False
         others = [setup._replace(centre=setup.centre + way * self._near) for way in (-1, 1)]
         return all(self._moments.evidence(setup, other)[0] > _EVIDENCE / 4 for other in others)
+
+    def _stands_out(self, setup: Setup) -> bool:
+        """Whether a truncated half turn's axis lies inside the search, with no rival elsewhere."""
+        middle, reach = (self._bins - 1) / 2, _WIDEST_SHIFT * self._bins
+        if not _has_opposite_views(setup) or abs(setup.centre - middle) > reach:
+            return False
+        centres = np.linspace(middle - reach, middle + reach, 61)
+        far = centres[np.abs(centres - setup.centre) > 1.5 * self._near].tolist()
+        own, *rivals = (
+            self._moments.whole_misfit(setup._replace(centre=centre)).share
+            for centre in (setup.centre, *far)
+        )
+        return all(rival > _FACTOR * own for rival in rivals)
 
     def surer_centre(self, stated: Setup) -> float | None:
         """One that plainly fits better, however near it is."""
