@@ -214,10 +214,12 @@ def test_running_out_of_memory_shrinks_the_chunks_and_then_takes_the_cpu(monkeyp
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("geometry", ["parallel", "fan"])
-@pytest.mark.parametrize("model", ["gloredi-dc", "gloredi", "tv"])
-def test_cuda_gives_the_result_of_the_cpu(model, geometry):
+@pytest.mark.parametrize(
+    ("model", "views"), [("gloredi-dc", 72), ("gloredi-dc", 360), ("gloredi", 72), ("tv", 72)]
+)
+def test_cuda_gives_the_result_of_the_cpu(model, views, geometry):
     cpu, cuda = (
-        run(small_ct(3, 256), device=name, model=model, geometry=geometry)
+        run(small_ct(3, 256), device=name, model=model, views=views, geometry=geometry)
         for name in ("cpu", "cuda")
     )
     assert cuda.report["device"].startswith("CUDA")

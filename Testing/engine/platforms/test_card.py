@@ -50,8 +50,9 @@ def test_the_card_is_as_strict_as_a_real_one(card):
         {"also": [name for name in methods() if name not in ("fbp", Settings.model)]},
         {"stagger": True, "also": ["tv"], "photons": 1e3, "electronic_noise": 5, "size": 48},
         {"geometry": "fan", "views": 37, "filter": "hann"},
+        {"views": 181, "size": 112},
     ],
-    ids=["every method", "staggered", "fan"],
+    ids=["every method", "staggered", "fan", "gridded"],
 )
 def test_a_run_gives_the_voxels_of_the_cpu(card, monkeypatch, options):
     monkeypatch.setattr(
