@@ -108,7 +108,7 @@ class Kept[T: _Sized]:
         if self._parts[number] is None and has_room:
             part = self._parts[number] = self._build(number)
             with allowance.lock:
-                allowance.spent += part.nbytes
+                allowance.spend(part.nbytes)
                 self._bytes_left -= part.nbytes
 
 
