@@ -69,7 +69,12 @@ class Projector:
 
     def trace(self, images: Tensor) -> Tensor:
         """As `project`, by each ray's length inside each pixel. It is for simulation alone."""
-        return self.each(lambda own, group: own._tracer.project(group.detach(), True), images)
+        return self.each(Projector._trace, images.detach())
+
+    def _trace(self, images: Tensor) -> Tensor:
+        with self._allowance.lock:  # or each lane would build a tracer, and count its memory
+            tracer = self._tracer
+        return tracer.project(images, is_exact=True)
 
     @cached_property
     def ray_weights(self) -> Tensor:

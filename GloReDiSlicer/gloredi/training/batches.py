@@ -17,7 +17,6 @@ from gloredi.ct.projector import Projector
 from gloredi.ct.projector_cache import ProjectorCache
 from gloredi.ct.scan import Scan, gaps_between
 from gloredi.ct.scanner import Scanner
-from gloredi.ct.simulator import project_exactly
 from gloredi.errors import GloReDiError
 from gloredi.methods.model import Model
 from gloredi.settings import PHOTONS, Acquisition
@@ -113,7 +112,7 @@ class Batches:
         numbers, measured = list(batched(slot.slice_numbers(len(target)), source.length)), []
         for factor in self._factors:
             projector, scans = kept.projector(factor, len(target)), []
-            slabs = projector.each(project_exactly, target).split(source.length)
+            slabs = projector.trace(target).split(source.length)
             for one, exposure, slab, own in zip(samples, exposures, slabs, numbers, strict=True):
                 seeded = replace(exposure, seed=exposure.seed ^ (factor > 1))  # a teacher's own
                 scanner = Scanner(seeded, slot.size, one.pixel_mm, projector.geometry)
